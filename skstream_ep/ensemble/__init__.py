@@ -1,0 +1,1 @@
+"""Ensembles that learn by blocks or by rows."""
