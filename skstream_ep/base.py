@@ -1,0 +1,241 @@
+"""What every classifier promises, written once."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from operator import is_
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import validate_data
+
+from skstream_ep._columns import Columns
+from skstream_ep._labels import Labels, checked_weights
+from skstream_ep._parameters import StrOptions
+from skstream_ep._pickling import writable
+from skstream_ep._rows import Block
+from skstream_ep._tables import Table, as_table
+from skstream_ep._version import __version__
+
+MAX_HISTORY = 10_000  # entries kept in a fitted attribute that grows with the stream
+
+
+class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Base of every classifier: checks and codes input, then calls three hooks.
+
+    `_start` makes the empty model, `_learn` takes coded rows and `_proba` scores them. If a hook
+    raises, the model's attributes are bound again as they were, so a hook that can fail (one that
+    runs the user's estimator) must rebind attributes rather than change them in place.
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+    }
+    _columns: Columns
+    _labels: Labels
+    _seed: int  # drawn once from random_state; all randomness derives from it
+
+    @abstractmethod
+    def _start(self) -> None:
+        """Set every learned attribute to its empty state."""
+
+    @abstractmethod
+    def _learn(self, rows: Block) -> None:
+        """Learn the rows of one `partial_fit` call."""
+
+    @abstractmethod
+    def _proba(self, X: np.ndarray) -> np.ndarray:
+        """Return probabilities by class code; late classes may be left off the end.
+
+        X may hold category codes that `_learn` has not met, and must not be written to.
+        """
+
+    def _learn_all(self, rows: Block) -> None:
+        """Learn the rows of `fit`, holding none back."""
+        self._learn(rows)
+
+    def _seconds_to_learn(self, rows: Block) -> float:
+        """A rough guess, by which an ensemble decides whether joblib will pay."""
+        return 1e-8 * rows.X.size
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Start afresh and learn all the rows, in order.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            Numbers, text, categories, booleans or dates; NaN and None are missing.
+        y : array of shape (n_rows,)
+            Class labels.
+        sample_weight : array of shape (n_rows,), optional
+            How many rows each row counts as.
+        """
+        with self._all_or_nothing():
+            self._learn_all(self._admit(X, y, None, sample_weight, afresh=True))
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the next rows of the stream.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            As in `fit`. New categories may appear at any time.
+        y : array of shape (n_rows,)
+            Class labels. New classes may appear at any time.
+        classes : array, optional
+            Classes that get a column in `predict_proba` before they appear.
+        sample_weight : array of shape (n_rows,), optional
+            How many rows each row counts as.
+        """
+        with self._all_or_nothing():
+            rows = self._admit(X, y, classes, sample_weight, not self.__sklearn_is_fitted__())
+            if len(rows):
+                self._learn(rows)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return the probability of each class in `classes_`, for each row."""
+        by_code = self._proba(self._encode(X))
+        return self._labels.by_class(by_code)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _encode(self, X: ArrayLike) -> np.ndarray:
+        """Check and code rows that are not to be learned."""
+        self._check_fitted()
+        return self._columns.encode(self._checked_table(X))
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call 'fit' or 'partial_fit' first."
+            )
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        before = self.__dict__.copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _admit(self, X: Any, y: Any, classes: Any, sample_weight: Any, afresh: bool) -> Block:
+        """Check and code rows to be learned, noting new classes and categories."""
+        self._check_parameters()
+        if afresh:
+            table = as_table(X)
+            validate_data(self, _named_like(table), skip_check_array=True)
+            columns = Columns.start(table, getattr(self, "categorical_features", None))
+            labels = Labels.empty()
+        else:
+            table, columns, labels = self._checked_table(X), self._columns, self._labels
+        columns, X = columns.learn(table)
+        labels, y = labels.learn(y, classes)
+        if len(y) != len(X):
+            raise ValueError(f"X has {len(X)} rows, but y has {len(y)} labels.")
+        rows = Block(X, y, checked_weights(sample_weight, len(y)), len(labels.codes), columns.arity)
+        if sample_weight is not None and not rows.weight.all():
+            rows = rows.take(rows.weight > 0)
+        self._adopt(columns, labels)
+        if afresh:
+            if not len(rows):
+                raise ValueError("Every sample_weight is zero, so there is nothing to learn.")
+            self._begin(self._drawn_seed())
+        return rows
+
+    def _adopt(self, columns: Columns, labels: Labels) -> None:
+        self._columns, self._labels, self.classes_ = columns, labels, labels.classes
+
+    def _begin(self, seed: int) -> None:
+        self._seed = seed
+        self._start()
+
+    def _drawn_seed(self) -> int:
+        if not hasattr(self, "random_state"):
+            return 0
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _check_parameters(self) -> None:
+        # Validating costs as much as learning hundreds of rows, so it is done on change only.
+        values = [getattr(self, name) for name in parameter_names(type(self))]
+        checked = getattr(self, "_checked_parameters", None)
+        if checked is None or not all(map(is_, values, checked)):
+            self._validate_params()
+            for value in values:
+                if isinstance(value, StreamClassifier):  # its copies learn past their own checks
+                    value._validate_params()
+            self._checked_parameters = values
+
+    def _checked_table(self, X: ArrayLike) -> Table:
+        table = as_table(X)
+        if table.names != self._columns.names or table.shape[1] != self.n_features_in_:
+            validate_data(self, _named_like(table), reset=False, skip_check_array=True)
+        return table
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_labels" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**self.__dict__, "_release": __version__}
+        state.pop("_checked_parameters", None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        release = state.pop("_release", "unknown")
+        if release != __version__:
+            warnings.warn(
+                f"This {type(self).__name__} was pickled by skstream-ep {release} and is being "
+                f"loaded by {__version__}. Pickles hold for one release only: it may fail or "
+                "give wrong results.",
+                stacklevel=2,
+            )
+        self.__dict__.update(writable(state))
+
+
+class UnweightedClassifier(StreamClassifier):
+    """Base of classifiers that cannot honour row weights, and so take none."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # type: ignore[override]
+        """Start afresh and learn all the rows, in order."""
+        return super().fit(X, y)
+
+    def partial_fit(  # type: ignore[override]
+        self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None
+    ) -> Self:
+        """Learn the next rows of the stream. New classes and categories may appear at any time."""
+        return super().partial_fit(X, y, classes)
+
+
+@cache
+def parameter_names(estimator_type: Any) -> list[str]:
+    """The constructor's parameters, looked up once a class."""
+    return estimator_type._get_param_names()
+
+
+def _named_like(table: Table) -> Any:
+    """One blank row with the table's width and names, for scikit-learn's own checks."""
+    row = np.zeros((1, table.shape[1]))
+    return row if table.names is None else pd.DataFrame(row, columns=table.names)

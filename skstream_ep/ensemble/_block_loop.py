@@ -1,0 +1,109 @@
+"""The loop that every block ensemble runs: weigh, select, train, vote."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from skstream_ep._blocks import BlockClassifier
+from skstream_ep._members import as_shown, fit_members, member_proba, new_member
+from skstream_ep._parameters import CLASSIFIER, COUNT, N_JOBS
+from skstream_ep._rows import Block
+
+
+class BlockEnsemble(BlockClassifier):
+    """Base of ensembles that gain one candidate member a block.
+
+    An algorithm names its default member and `_weigh`, and overrides `_select`, `_train` or
+    `_proba` where its paper differs.
+
+    Attributes
+    ----------
+    estimators_ : list of classifiers
+        The members, oldest first.
+    weights_ : ndarray of shape (n_members,)
+        Their weights in the vote.
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        **BlockClassifier._parameter_constraints,
+        "estimator": CLASSIFIER,
+        "n_estimators": [COUNT],
+        "n_jobs": N_JOBS,
+        "random_state": ["random_state"],
+    }
+    estimator: Any
+    n_estimators: int
+    n_jobs: int | None
+
+    @abstractmethod
+    def _default_estimator(self) -> Any:
+        """The member to use when `estimator` is None."""
+
+    @abstractmethod
+    def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
+        """Return the weights of the members and, last, of the candidate.
+
+        `probas` (members, rows, classes) is what the members predict before learning the block.
+        """
+
+    def _select(self, weights: np.ndarray) -> np.ndarray:
+        """Return the indices of those who stay, ascending. Ties go to the younger."""
+        return np.sort(np.argsort(weights, kind="stable")[-self.n_estimators :])
+
+    def _train(self, members: list[Any], candidate: Any | None, block: Block) -> list[Any]:
+        """Return the staying members and the candidate, if it enters, after this block."""
+        if candidate is None:
+            return members
+        return [*members, *fit_members([candidate], [block], self.n_jobs)]
+
+    @property
+    def estimators_(self) -> list[Any]:
+        self._check_fitted()
+        return [as_shown(member) for member in self._members]
+
+    def _start(self) -> None:
+        self._members: list[Any] = []
+        self.weights_ = np.empty(0)
+
+    def _learn_block(self, block: Block) -> None:
+        weights = self._weigh(block, self._member_probas(block.X))
+        kept = self._select(weights)
+        old = [self._members[i] for i in kept if i < len(self._members)]
+        candidate = self._new_member() if len(old) < len(kept) else None
+        self._members, self.weights_ = self._train(old, candidate, block), weights[kept]
+
+    def _proba(self, X: np.ndarray) -> np.ndarray:
+        weights = self.weights_ if self.weights_.any() else np.ones(len(self._members))
+        total = np.zeros((len(X), self._n_classes))
+        for member, share in zip(self._members, weights / weights.sum(), strict=True):
+            if share > 0:
+                total += share * member_proba(member, X, self._n_classes)
+        return total
+
+    def _new_member(self, key: int = 0) -> Any:
+        """An untrained member; those made for one block need different keys."""
+        estimator = self._default_estimator() if self.estimator is None else self.estimator
+        return new_member(self, estimator, hash((self._seed, self.n_blocks_, key)) % 2**31)
+
+    def _member_probas(self, X: np.ndarray) -> np.ndarray:
+        probas = np.empty((len(self._members), len(X), self._n_classes))
+        for i, member in enumerate(self._members):
+            probas[i] = member_proba(member, X, self._n_classes)
+        return probas
+
+
+def true_class_proba(probas: np.ndarray, block: Block) -> np.ndarray:
+    """p(y|x) for each row, from probabilities whose last two axes are rows and classes."""
+    return probas[..., np.arange(len(block)), block.y]
+
+
+def mean_squared_error(probas: np.ndarray, block: Block) -> np.ndarray:
+    """MSE_i: the weighted mean of (1 - p(y|x))^2."""
+    return (1 - true_class_proba(probas, block)) ** 2 @ block.weight / block.weight.sum()
+
+
+def random_guess_error(block: Block) -> float:
+    """MSE_r: the error of answering with the block's class shares."""
+    shares = block.class_weights() / block.weight.sum()
+    return float(shares @ (1 - shares) ** 2)
