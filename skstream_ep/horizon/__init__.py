@@ -1,0 +1,1 @@
+"""The default model: experts with memories of several lengths, pooled by their record."""
