@@ -1,0 +1,147 @@
+"""Columns of categories, and the labels."""
+
+import unicodedata
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skstream_ep.streams._numbers import Numbers
+from skstream_ep.streams._source import BadValue, refuse, show
+
+MAX_CLASSES = 1000
+_MAX_REMEMBERED = 2000
+_TRUTHS = ("false", "true")
+
+
+class Categories:
+    """Converts a column to a pandas categorical, whose dtype changes only for a new value."""
+
+    def __init__(self, missing: Collection[str] = (), allowed: list[str] | None = None) -> None:
+        self.missing = missing
+        self.allowed = None if allowed is None else list(dict.fromkeys(map(_tidy, allowed)))
+        self.name = ""
+        self._codes: dict[str, int] = {}
+        self._dtype = pd.CategoricalDtype(pd.Index([], dtype=object))
+        self._looks_for_twins = allowed is None
+
+    def __call__(self, values: pa.Array) -> pd.Categorical:
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        encoded = values.cast(pa.string()).dictionary_encode()
+        indices = encoded.indices.fill_null(-1).to_numpy()
+        words = [_tidy(word) for word in encoded.dictionary.to_pylist()]
+        if self.allowed is not None and (unknown := set(words).difference(self.allowed)):
+            is_unknown = np.array([*(word in unknown for word in words), False])
+            refuse(values, is_unknown[indices], "is not among the values declared for it")
+        if len(self._codes) > _MAX_REMEMBERED:
+            self._codes = {}
+        known, n_known = self._codes, len(self._codes)
+        codes = [-1 if w in self.missing else known.setdefault(w, len(known)) for w in words]
+        if len(known) != n_known or not n_known:
+            self._dtype = pd.CategoricalDtype(pd.Index(list(known), dtype=object))
+            self._warn_of_twins()
+        return pd.Categorical.from_codes(
+            np.array([*codes, -1])[indices], dtype=self._dtype, validate=False
+        )
+
+    def _warn_of_twins(self) -> None:
+        if not self._looks_for_twins or len(self._codes) > 200:
+            return
+        spellings: dict[str, str] = {}
+        for word in self._codes:
+            key = unicodedata.normalize("NFKC", word).casefold().rstrip(".")
+            if len(key) > 1 and spellings.setdefault(key, word) != word:
+                warnings.warn(
+                    f"Column {show(self.name)} has both {show(spellings[key])} and {show(word)}, "
+                    "which are read as different values",
+                    stacklevel=2,
+                )
+                self._looks_for_twins = False
+                return
+
+
+def _tidy(word: str) -> str:
+    """Remove the differences that cannot be seen, or that spreadsheets bring in."""
+    if not word.isascii():
+        word = unicodedata.normalize("NFC", word).replace("\u00a0", " ")
+    word = word.strip().rstrip("\0")
+    return word.lower() if len(word) <= 5 and word.lower() in _TRUTHS else word
+
+
+class Labels:
+    """Converts the target to integers, booleans or strings, whichever its first rows hold."""
+
+    def __init__(self, converter: Any, allow_missing: bool) -> None:
+        self.converter, self.allow_missing = converter, allow_missing
+        self._kind: type | None = None
+        self._seen: set[Any] = set()
+
+    def __call__(self, values: pa.Array) -> np.ndarray:
+        if isinstance(self.converter, Numbers):
+            labels, is_missing = self._whole_numbers(values)
+        else:
+            labels, is_missing = self._words(values)
+        self._count(labels, is_missing)
+        if not is_missing.any():
+            return labels
+        if not self.allow_missing:
+            raise BadValue(
+                int(is_missing.argmax()),
+                "the label is missing. Fill it in, or accept such rows with `allow_unlabelled`; "
+                "if a class is called NA or the like, set `missing`",
+            )
+        return np.where(is_missing, np.array(None), labels.astype(object))
+
+    def _whole_numbers(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        numbers = self.converter(values)
+        is_missing = np.isnan(numbers)
+        numbers = np.where(is_missing, 0, numbers)
+        refuse(
+            values,
+            (numbers != np.floor(numbers)) | (np.abs(numbers) >= 2**53),
+            "makes this a continuous target, and a classifier needs classes. Choose another "
+            "`target`, or name it in `categorical` if these are classes",
+        )
+        return numbers.astype(np.int64), is_missing
+
+    def _words(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        column = self.converter(values)
+        words = list(column.categories)
+        if self._kind is None and words:
+            self._kind = _label_type(words, self.converter.allowed)
+        if self._kind is bool:
+            is_other = np.array([*(word not in _TRUTHS for word in words), False])
+            refuse(values, is_other[column.codes], "is neither true nor false, unlike those above")
+            classes = np.array([*(word == "true" for word in words), False])
+        elif self._kind is int:
+            classes = np.array([*map(int, words), 0])
+        else:
+            classes = np.array([*words, ""], dtype=object)
+        return classes[column.codes], column.codes < 0
+
+    def _count(self, labels: np.ndarray, is_missing: np.ndarray) -> None:
+        for label in pd.unique(labels[~is_missing]):
+            self._seen.add(label)
+            if len(self._seen) > MAX_CLASSES:
+                raise BadValue(
+                    int(np.argmax(labels == label)),
+                    f"the target has more than {MAX_CLASSES:,} different values, so it is "
+                    "continuous or an identifier. Choose another `target`",
+                )
+
+
+def _label_type(words: list[str], declared: list[str] | None) -> type:
+    if set(declared or words) <= set(_TRUTHS):
+        return bool
+    if declared and all(_is_integer(word) for word in declared):
+        return int
+    return str
+
+
+def _is_integer(word: str) -> bool:
+    return word.removeprefix("-").isdecimal() and len(word) < 16 and str(int(word)) == word
