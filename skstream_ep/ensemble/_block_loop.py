@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._blocks import BlockClassifier
-from skstream_ep._members import as_shown, fit_members, member_proba, new_member
-from skstream_ep._parameters import CLASSIFIER, COUNT, N_JOBS
+from skstream_ep._members import as_shown, fit_members, member_proba
+from skstream_ep._parameters import COUNT, N_JOBS
 from skstream_ep._rows import Block
+from skstream_ep.ensemble._member_owner import MemberOwner
 
 
-class BlockEnsemble(BlockClassifier):
+class BlockEnsemble(MemberOwner):
     """Base of ensembles that gain one candidate member a block.
 
     An algorithm names its default member and `_weigh`, and overrides `_select`, `_train` or
@@ -26,19 +26,12 @@ class BlockEnsemble(BlockClassifier):
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **BlockClassifier._parameter_constraints,
-        "estimator": CLASSIFIER,
+        **MemberOwner._parameter_constraints,
         "n_estimators": [COUNT],
         "n_jobs": N_JOBS,
-        "random_state": ["random_state"],
     }
-    estimator: Any
     n_estimators: int
     n_jobs: int | None
-
-    @abstractmethod
-    def _default_estimator(self) -> Any:
-        """The member to use when `estimator` is None."""
 
     @abstractmethod
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
@@ -63,28 +56,31 @@ class BlockEnsemble(BlockClassifier):
         return [as_shown(member) for member in self._members]
 
     def _start(self) -> None:
+        super()._start()
         self._members: list[Any] = []
         self.weights_ = np.empty(0)
 
     def _learn_block(self, block: Block) -> None:
-        weights = self._weigh(block, self._member_probas(block.X))
+        probas = self._member_probas(block.X)
+        if self._members:
+            self._watch(block, np.einsum("m,mrc->rc", self._shares(), probas))
+        weights = self._weigh(block, probas)
         kept = self._select(weights)
         old = [self._members[i] for i in kept if i < len(self._members)]
         candidate = self._new_member() if len(old) < len(kept) else None
         self._members, self.weights_ = self._train(old, candidate, block), weights[kept]
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
-        weights = self.weights_ if self.weights_.any() else np.ones(len(self._members))
         total = np.zeros((len(X), self._n_classes))
-        for member, share in zip(self._members, weights / weights.sum(), strict=True):
+        for member, share in zip(self._members, self._shares(), strict=True):
             if share > 0:
                 total += share * member_proba(member, X, self._n_classes)
         return total
 
-    def _new_member(self, key: int = 0) -> Any:
-        """An untrained member; those made for one block need different keys."""
-        estimator = self._default_estimator() if self.estimator is None else self.estimator
-        return new_member(self, estimator, hash((self._seed, self.n_blocks_, key)) % 2**31)
+    def _shares(self) -> np.ndarray:
+        """Each member's share of the vote."""
+        weights = self.weights_ if self.weights_.any() else np.ones(len(self._members))
+        return weights / weights.sum()
 
     def _member_probas(self, X: np.ndarray) -> np.ndarray:
         probas = np.empty((len(self._members), len(X), self._n_classes))

@@ -1,0 +1,45 @@
+"""What block learners with a base estimator share: making members, and noting drift."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from skstream_ep._blocks import BlockClassifier
+from skstream_ep._members import new_member
+from skstream_ep._parameters import CLASSIFIER
+from skstream_ep._rows import Block
+
+
+class MemberOwner(BlockClassifier):
+    """Base of classifiers that train copies of `estimator` on blocks.
+
+    Attributes
+    ----------
+    drift_points_ : list of int
+        The positions of the rows at which the error was seen to rise.
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        **BlockClassifier._parameter_constraints,
+        "estimator": CLASSIFIER,
+        "random_state": ["random_state"],
+    }
+    estimator: Any
+
+    @abstractmethod
+    def _default_estimator(self) -> Any:
+        """The member to use when `estimator` is None."""
+
+    def _start(self) -> None:
+        self.drift_points_: list[int] = []
+
+    def _estimator(self) -> Any:
+        return self._default_estimator() if self.estimator is None else self.estimator
+
+    def _new_member(self, key: int = 0) -> Any:
+        """An untrained member; those made for one block need different keys."""
+        return new_member(self, self._estimator(), hash((self._seed, self.n_blocks_, key)) % 2**31)
+
+    def _watch(self, block: Block, proba: np.ndarray) -> None:
+        """Look for drift in what the model predicted for a block before learning it."""
