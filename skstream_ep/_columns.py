@@ -106,11 +106,8 @@ class Columns:
     @staticmethod
     def _exact_column(table: Table, j: int) -> np.ndarray:
         """A column of numbers in its own type: long integer codes do not survive as floats."""
-        for positions, values in table.numbers:
-            found = np.flatnonzero(np.arange(table.shape[1])[positions] == j)
-            if len(found):
-                break
-        return values[:, found[0]]
+        columns = np.arange(table.shape[1])
+        return next(v[:, i] for at, v in table.numbers for i in np.flatnonzero(columns[at] == j))
 
     def _taken_apart(self, j: int, values: Any) -> tuple[np.ndarray, list[Any]]:
         try:

@@ -30,6 +30,11 @@ def borrowing_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def inlined_kernel(function: Function) -> Function:
+    """A borrowing kernel that is merged into its callers, for steps too short to be calls."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
 def vector_kernel(function: Function) -> Function:
     """A borrowing kernel whose sums may be reordered for SIMD. NaN tests still work."""
     return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})

@@ -168,6 +168,11 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._seed = seed
         self._start()
 
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
+        for name in parameter_names(type(self)):
+            setattr(self, name, arguments[name])
+
     def _drawn_seed(self) -> int:
         if not hasattr(self, "random_state"):
             return 0

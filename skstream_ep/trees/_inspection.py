@@ -60,12 +60,13 @@ class TreeInspection:
         """
         self._check_fitted()
         nodes, counts = self._structure()
+        untaken = 1e-10 * counts.max()  # such branches hold only a trace of their parent
         lines, stack = [], [(0, 0, "all rows")]
         while stack:
             at, depth, condition = stack.pop()
             line = "|   " * max(depth - 1, 0) + condition
             if nodes[at]["feature"] == LEAF:
-                if counts[at].any():
+                if counts[at].sum() > untaken:
                     label = self._labels.decode(counts[at].argmax())
                     lines.append(
                         f"{line}: {label} ({counts[at].max():.0f} of {counts[at].sum():.0f})"

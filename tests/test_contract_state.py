@@ -1,0 +1,168 @@
+"""Promises 6 to 10: what every classifier does with its state."""
+
+import copy
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import SGDClassifier
+from sklearn.naive_bayes import GaussianNB
+
+from skstream_ep import _parallel, base
+from tests.contract import (
+    every_classifier,
+    having,
+    learn_in_calls,
+    make,
+    messy_stream,
+    numeric_stream,
+)
+
+
+class Brittle(GaussianNB):
+    """Fails on request."""
+
+    broken = False
+
+    def _partial_fit(self, *args, **options):
+        if Brittle.broken:
+            raise ValueError("the member broke")
+        return super()._partial_fit(*args, **options)
+
+
+@every_classifier
+def test_bad_input_names_its_cause_and_changes_nothing(kind):
+    X, y = messy_stream(600)
+    model = make(kind).fit(X[:250], y[:250])
+    before = joblib.hash(model)
+    X, y = X[400:], y[400:]  # a new class and new categories, which must not stick
+    for bad_X, bad_y, cause in [
+        (X.assign(size=np.inf), y, "infinity.*'size'"),
+        (X.assign(size="large"), y, "'size' held numbers"),
+        (X, [*y[:-1], None], "row 199 has no label"),
+        (X, y[:-1], "200 rows, but y has 199"),
+        (X, np.arange(200), "mix text and numbers"),
+        (X.iloc[:, :-1], y, "empty"),
+        (X.rename(columns={"size": "length"}), y, "length"),
+        (X[:0], y[:0], "0 sample"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            model.partial_fit(bad_X, bad_y)
+    with pytest.raises(ValueError, match="continuous"):
+        model.fit(np.zeros((2, 1)), [0.5, 1])
+    assert joblib.hash(model) == before
+
+
+@every_classifier
+def test_every_parameter_is_checked(kind):
+    X, y = numeric_stream(20)
+    fitted = make(kind).fit(X, y)
+    for name in kind().get_params():
+        fresh = kind(**{name: "nonsense"})
+        for model in (fresh, copy.deepcopy(fitted).set_params(**{name: "nonsense"})):
+            with pytest.raises(ValueError, match=name):
+                model.partial_fit(X, y)
+        with pytest.raises(NotFittedError):
+            fresh.predict(X)
+
+
+@having("estimator")
+def test_a_failing_estimator_changes_nothing(kind, monkeypatch):
+    X, y = numeric_stream(3000)
+    model = learn_in_calls(make(kind, estimator=Brittle()), X[:1000], y[:1000], 250)
+    before = joblib.hash(model)
+    monkeypatch.setattr(Brittle, "broken", True)
+    with pytest.raises(ValueError, match="the member broke"):
+        model.partial_fit(X[1000:], (X[1000:, 1] > 0) * 2)
+    assert joblib.hash(model) == before
+
+
+@having("estimator")
+def test_any_base_learner(kind):
+    X, y = messy_stream(1200)
+    X = X[["size", "colour", "note"]]
+    for estimator in (GaussianNB(var_smoothing=0.01), SGDClassifier()):
+        model = learn_in_calls(make(kind, estimator=estimator), X[::-1], y[::-1], 200)
+        assert model.score(X[:600], y[:600]) > 0.8
+        assert not hasattr(estimator, "classes_")
+
+
+@every_classifier
+def test_predicting_changes_nothing(kind):
+    X, y = messy_stream(600)
+    model = make(kind).fit(X[:250], y[:250])
+    before = joblib.hash(model)
+    model.predict(X)
+    assert joblib.hash(model) == before
+
+
+@every_classifier
+def test_the_callers_arrays_are_neither_written_nor_kept(kind):
+    X, y = numeric_stream(770)
+    X[::7, 1] = np.nan
+    model, X_buffer, y_buffer = make(kind), np.empty((70, 4)), np.empty(70, dtype=int)
+    for rows in np.split(np.arange(770), 11):
+        X_buffer[:], y_buffer[:] = X[rows], y[rows]
+        model.partial_fit(X_buffer, y_buffer).predict(X_buffer)
+        np.testing.assert_array_equal(X_buffer, X[rows])
+        np.testing.assert_array_equal(y_buffer, y[rows])
+    expected = learn_in_calls(make(kind), X, y, 70).predict_proba(X)
+    X.flags.writeable = False
+    np.testing.assert_array_equal(model.predict_proba(X), expected)
+
+
+@having("n_jobs")
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_n_jobs_and_backend_change_nothing(kind, backend, monkeypatch):
+    X, y = messy_stream(900)
+    expected = learn_in_calls(make(kind), X, y, 300).predict_proba(X)
+    monkeypatch.setattr(_parallel, "MIN_PARALLEL_SECONDS", 0)
+    with joblib.parallel_config(backend=backend):
+        model = learn_in_calls(make(kind, n_jobs=2), X, y, 300)
+        np.testing.assert_array_equal(model.predict_proba(X), expected)
+
+
+@every_classifier
+@pytest.mark.parametrize("mmap_mode", [None, "r"])
+def test_a_resumed_pickle_equals_an_unbroken_run(kind, mmap_mode, tmp_path):
+    X, y = messy_stream(1400)
+    unbroken = learn_in_calls(make(kind), X[:630], y[:630], 70)
+    joblib.dump(unbroken, tmp_path / "model")
+    resumed = joblib.load(tmp_path / "model", mmap_mode=mmap_mode)
+    for model in (unbroken, resumed):
+        learn_in_calls(model, X[630:], y[630:], 70)
+    np.testing.assert_array_equal(resumed.predict_proba(X), unbroken.predict_proba(X))
+
+
+@every_classifier
+def test_a_pickle_from_another_release_says_so(kind, monkeypatch):
+    stored = pickle.dumps(make(kind).fit(*numeric_stream(20)))
+    monkeypatch.setattr(base, "__version__", "99.0")
+    with pytest.warns(UserWarning, match="pickled by skstream-ep .* loaded by 99.0"):
+        pickle.loads(stored)
+
+
+@every_classifier
+def test_memory_levels_off(kind):
+    rng = np.random.default_rng(0)
+    limits = {"max_memory_mb": 0.1, "n_estimators": 3, "window_size": 500, "max_concepts": 3}
+    model, sizes = make(kind, **limits), []
+    for block in range(120):
+        X = rng.random((400, 4))
+        model.partial_fit(X, X @ np.random.default_rng(block // 4).normal(size=4) % 1 > 0.5)
+        if block % 10 == 9:
+            sizes.append(len(pickle.dumps(model)))
+    assert max(sizes[8:]) < max(1.35 * max(sizes[:8]), 150_000)
+
+
+@having("n_estimators")
+def test_members_and_weights_are_inspectable(kind):
+    X, y = numeric_stream(900)
+    X = pd.DataFrame(X, columns=list("abcd"))
+    model = learn_in_calls(make(kind, n_estimators=2), X, y, 150)
+    assert 1 <= len(model.estimators_) == len(model.weights_) <= 2
+    assert model.estimators_[0].predict(X).shape == y.shape
+    assert all(0 <= row <= 900 for row in model.drift_points_)
