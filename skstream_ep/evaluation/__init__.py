@@ -1,0 +1,18 @@
+"""Test-then-train evaluation of one model, or of many on many streams."""
+
+from skstream_ep.evaluation._single_pass import PredictedBlock
+from skstream_ep.evaluation.comparison import Comparison, FriedmanTest
+from skstream_ep.evaluation.metrics import METRICS
+from skstream_ep.evaluation.prequential import prequential
+from skstream_ep.evaluation.result import PrequentialResult
+from skstream_ep.evaluation.scorer import prequential_scorer
+
+__all__ = [
+    "METRICS",
+    "Comparison",
+    "FriedmanTest",
+    "PredictedBlock",
+    "PrequentialResult",
+    "prequential",
+    "prequential_scorer",
+]

@@ -1,0 +1,105 @@
+"""Every model on every stream with every seed, through joblib."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from joblib import Parallel, delayed
+
+from skstream_ep.evaluation._learner import portable
+from skstream_ep.evaluation._single_pass import Protocol, describe, progress_bar, single_pass
+from skstream_ep.evaluation.comparison import Comparison
+from skstream_ep.evaluation.result import PrequentialResult
+
+Run = tuple[Any, int | None, tuple[str, ...]]  # stream, seed, models
+Outcome = PrequentialResult | Exception
+
+
+def many_runs(
+    models: Mapping[str, Any],
+    streams: Mapping[Any, Any],
+    seeds: Sequence[int | None],
+    protocol: Protocol,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> Comparison:
+    """Evaluate every combination; raise the first error only if they all fail."""
+    one_shot = [name for name, stream in streams.items() if isinstance(stream, Iterator)]
+    if one_shot and len(seeds) > 1:
+        raise ValueError(
+            f"Stream {one_shot[0]!r} can be read only once, but there are {len(seeds)} seeds. "
+            "Pass a function that takes a seed and returns the stream."
+        )
+    jobs = {
+        (stream, seed, (name,)): ({name: models[name]}, streams[stream], protocol, seed)
+        for stream, seed, name in product(streams, seeds, models)
+        if stream not in one_shot
+    }
+    outcomes: dict[Run, Outcome] = {}
+    with progress_bar(progress, len(jobs) + len(one_shot), " runs") as bar:
+        for run, outcome in _surviving_crashes(jobs, n_jobs):
+            outcomes[run] = outcome
+            bar.update()
+        for stream in one_shot:
+            run = (stream, seeds[0], tuple(models))
+            outcomes[run] = _attempt(run, models, streams[stream], protocol, seeds[0], n_jobs)[1]
+            bar.update()
+
+    comparison = Comparison(list(models), list(streams), list(seeds), {}, {})
+    for run in sorted(outcomes, key=lambda run: _place(run, comparison)):
+        _file(comparison, run, outcomes[run])
+    for (stream, seed, name), error in comparison.errors.items():
+        if (stream, seed) in comparison.results:
+            comparison.results[stream, seed].errors[name] = error
+    if not comparison.results:
+        raise next(error for error in outcomes.values() if isinstance(error, Exception))
+    return comparison
+
+
+def _attempt(
+    run: Run, models: Any, stream: Any, protocol: Protocol, seed: int | None, n_jobs: Any = 1
+) -> tuple[Run, Outcome]:
+    try:
+        stream = stream(seed or 0) if callable(stream) else stream
+        return run, single_pass(models, stream, protocol, seed, n_jobs)
+    except Exception as error:
+        return run, portable(error)
+
+
+def _surviving_crashes(jobs: dict[Any, tuple], n_jobs: int | None) -> Iterator[tuple[Run, Outcome]]:
+    """A worker that dies breaks the whole pool, so the runs left are then tried one by one."""
+    left = dict(jobs)
+    try:
+        calls = (delayed(_attempt)(run, *arguments) for run, arguments in jobs.items())
+        for run, outcome in _pool(n_jobs)(calls):
+            del left[run]
+            yield run, outcome
+    except BrokenExecutor:
+        for run, arguments in left.items():
+            try:
+                yield from Parallel(n_jobs=n_jobs)([delayed(_attempt)(run, *arguments)])
+            except BrokenExecutor as error:
+                yield run, error
+
+
+def _pool(n_jobs: int | None) -> Parallel:
+    try:
+        return Parallel(n_jobs=n_jobs, return_as="generator_unordered")
+    except ValueError:  # this backend can only hand back all results at the end
+        return Parallel(n_jobs=n_jobs)
+
+
+def _place(run: Run, comparison: Comparison) -> tuple[int, int]:
+    return comparison.streams.index(run[0]), comparison.seeds.index(run[1])
+
+
+def _file(comparison: Comparison, run: Run, outcome: Outcome) -> None:
+    stream, seed, names = run
+    if isinstance(outcome, Exception):
+        errors = dict.fromkeys(names, describe(outcome))
+    else:
+        errors, blank = outcome.errors, replace(outcome, names=comparison.names, errors={})
+        comparison.results.setdefault((stream, seed), blank)._records.update(outcome._records)
+    comparison.errors.update({(stream, seed, name): error for name, error in errors.items()})
