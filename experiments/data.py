@@ -1,0 +1,67 @@
+"""Real data for the experiments: from a folder of Parquet files, or from OpenML."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import fetch_kddcup99, fetch_openml
+
+from skstream_ep.streams import Agrawal, ConceptSequence
+
+# OpenML's name and version. Its copies may differ from a folder's in coding and row order.
+OPENML = {
+    "adult": ("adult", 2),
+    "australian": ("Australian", 4),
+    "bank_marketing": ("bank-marketing", 1),
+    "cleve": ("heart-c", 1),
+    "covertype": ("covertype", 3),
+    "diabetes": ("diabetes", 1),
+    "electricity": ("electricity", 1),
+    "german": ("credit-g", 1),
+    "heart": ("heart-statlog", 1),
+    "ionosphere": ("ionosphere", 1),
+    "lymphography": ("lymph", 1),
+    "mushroom": ("mushroom", 1),
+    "ozone": ("ozone-level-8hr", 1),
+    "pima": ("diabetes", 1),
+    "sonar": ("sonar", 1),
+    "vehicle": ("vehicle", 1),
+}
+
+
+def load(
+    name: str, folder: Path | None, n_rows: int | None = None
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the first rows of a data set, with nominal columns as categories."""
+    X, y = _from_folder(name, folder) if folder else _download(name)
+    X, y = X.iloc[:n_rows], y.iloc[:n_rows]
+    nominal = X.select_dtypes(exclude="number").columns
+    return X.astype(dict.fromkeys(nominal, "category")), np.asarray(y)
+
+
+def stand_in(name: str, n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return drifting rows of mixed columns, so that a quick run needs no data."""
+    concepts = [Agrawal(concept, noise=0.05) for concept in (1, 2)]
+    return ConceptSequence(concepts, n_rows // 2, random_state=sum(name.encode())).take(n_rows)
+
+
+def _from_folder(name: str, folder: Path) -> tuple[pd.DataFrame, pd.Series]:
+    paths = sorted(folder.rglob(f"{name}.parquet"))
+    if len(paths) != 1:
+        raise FileNotFoundError(f"Expected one {name}.parquet under {folder}, found {len(paths)}.")
+    X = pd.read_parquet(paths[0])
+    if "target" not in X:
+        raise ValueError(f"{paths[0]} has no column named 'target'.")
+    return X, X.pop("target")
+
+
+def _download(name: str) -> tuple[pd.DataFrame, pd.Series]:
+    if name == "kdd99":  # scikit-learn's own copy is the usual 10% sample, in its original order
+        X, y = fetch_kddcup99(as_frame=True, return_X_y=True)
+        text = [column for column in X if isinstance(X[column].iloc[0], bytes)]
+        X = X.apply(lambda c: c.str.decode("ascii") if c.name in text else c.astype(float))
+        return X, y.str.decode("ascii")
+    if name not in OPENML:
+        raise FileNotFoundError(f"No download is known for {name}. Pass --data FOLDER.")
+    openml_name, version = OPENML[name]
+    return fetch_openml(openml_name, version=version, as_frame=True, return_X_y=True)

@@ -1,0 +1,155 @@
+"""What the experiments share: arguments, parallel and resumable cells, data and tables."""
+
+import argparse
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from hashlib import sha256
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from experiments import data
+
+RESULTS = Path(__file__).parent / "results"
+
+
+class Experiment:
+    """One script's settings, read from its command line.
+
+    A script with options of its own adds them to a `parser` and finds them in `args`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        description: str | None = None,
+        seeds: int = 3,
+        argv: Sequence[str] | None = None,
+        parser: argparse.ArgumentParser | None = None,
+        jobs: int = -1,
+    ) -> None:
+        parser = parser or argparse.ArgumentParser()
+        parser.prog, parser.description = f"python -m experiments.{name}", description
+        parser.add_argument("--quick", action="store_true", help="a tiny run that needs no data")
+        parser.add_argument("--data", type=Path, help="folder of Parquet files (default: OpenML)")
+        parser.add_argument("--jobs", type=int, help=f"cells run at once (default: {jobs})")
+        parser.add_argument("--seeds", type=int, help=f"number of seeds (default: {seeds})")
+        parser.add_argument("--out", type=Path, default=RESULTS, help="folder for the results")
+        parser.add_argument("--fresh", action="store_true", help="ignore the cells already saved")
+        self.args = args = parser.parse_args(argv)
+        if args.data and not args.data.is_dir():
+            parser.error(f"--data: {args.data} is not a folder")
+        if args.seeds is not None and args.seeds < 1:
+            parser.error("--seeds must be at least 1")
+        self.quick: bool = args.quick
+        self.data: Path | None = args.data
+        self.jobs: int = args.jobs or (1 if self.quick else jobs)
+        self.seeds = range(args.seeds or (1 if self.quick else seeds))
+        self.out: Path = args.out / (f"{name}-quick" if self.quick else name)
+        self.out.mkdir(parents=True, exist_ok=True)
+
+    def load(self, name: str, n_rows: int | None = None) -> tuple[pd.DataFrame, np.ndarray]:
+        """Return a real data set, or under --quick a small synthetic stand-in."""
+        if self.quick:
+            return data.stand_in(name, min(n_rows or 600, 3000))
+        return data.load(name, self.data, n_rows)
+
+    def run(self, part: str, cell: Callable[..., Any], **grid: Iterable[Any]) -> pd.DataFrame:
+        """Call `cell` on each combination of `grid` and each seed, and return all its rows.
+
+        A cell returns a dict or a list of dicts, which is saved as soon as it is ready. A later
+        run skips the saved cells, except under --fresh or --quick. A cell that fails stops no
+        other, and its error is raised at the end.
+        """
+        grid = {**grid, "seed": grid.get("seed", self.seeds)}
+        cells = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+        paths = [self._path(part, arguments) for arguments in cells]
+        redo = self.quick or self.args.fresh
+        jobs = [
+            delayed(_run_cell)(cell, arguments, path)
+            for arguments, path in zip(cells, paths, strict=True)
+            if redo or not path.exists()
+        ]
+        outcomes = Parallel(n_jobs=self.jobs, return_as="generator_unordered")(jobs)
+        errors = [e for e in tqdm(outcomes, part, len(jobs), leave=False, disable=None) if e]
+        if errors:
+            raise ExceptionGroup(f"{len(errors)} of {len(cells)} cells of {part} failed", errors)
+        return pd.DataFrame(
+            {**arguments, **row}
+            for arguments, path in zip(cells, paths, strict=True)
+            for row in json.loads(path.read_text(encoding="utf-8"))
+        )
+
+    def table(
+        self,
+        title: str,
+        frame: pd.DataFrame,
+        index: Any = None,
+        columns: Any = None,
+        values: Any = None,
+        percent: bool = False,
+        digits: int = 2,
+    ) -> pd.DataFrame:
+        """Print and save a Markdown table, and return it.
+
+        With `index`, it holds the means of `values` for each `index` and `columns`.
+        """
+        if index is not None:
+            frame = frame.pivot_table(values, index, columns, sort=False)
+        if percent:
+            frame = frame.apply(lambda c: 100 * c if c.dtype.kind == "f" else c)
+        text = f"### {title}\n\n{markdown(frame, digits)}\n"
+        print(text, flush=True)
+        name = re.sub(r"\W+", "-", title.lower()).strip("-")[:80]
+        (self.out / f"{name}.md").write_text(text, encoding="utf-8")
+        return frame
+
+    def _path(self, part: str, arguments: dict[str, Any]) -> Path:
+        source = self.data and str(self.data.resolve())
+        key = json.dumps([source, arguments], sort_keys=True, default=_plain)
+        return self.out / part / f"{sha256(key.encode()).hexdigest()[:20]}.json"
+
+
+def markdown(frame: pd.DataFrame, digits: int = 2) -> str:
+    """Return a frame as a Markdown table, with its index unless that only counts the rows."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, tuple):
+            return " ".join(map(str, value)).strip()
+        if isinstance(value, float):
+            return "" if np.isnan(value) else f"{value:,.{digits}f}"
+        return str(value).replace("|", r"\|")
+
+    labelled = any(frame.index.names) or frame.index.dtype.kind != "i"
+    names = [name or "" for name in frame.index.names] if labelled else []
+    lines = [[*names, *map(text, frame.columns)], ["---"] * (len(names) + frame.shape[1])]
+    for key, *row in frame.itertuples():
+        keys = key if isinstance(frame.index, pd.MultiIndex) else [key]
+        lines.append([*map(str, keys[: len(names)]), *map(text, row)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _run_cell(cell: Callable[..., Any], arguments: dict[str, Any], path: Path) -> Exception | None:
+    try:
+        rows = cell(**arguments)
+        text = json.dumps([rows] if isinstance(rows, dict) else rows, default=_plain)
+    except Exception as error:
+        error.add_note(f"In the cell {arguments}")
+        return error
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(".part")
+    unfinished.write_text(text, encoding="utf-8")
+    unfinished.replace(path)
+    return None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"A cell's arguments and results must be plain values; got {value!r}.")
