@@ -1,0 +1,160 @@
+"""Growing a tree row by row, and asking it."""
+
+import numpy as np
+
+from skstream_ep._jit import borrowing_kernel, inlined_kernel
+from skstream_ep.trees._forest import (
+    ADAPTIVE,
+    SUBSET_PER_LEAF,
+    SUBSET_PER_TREE,
+    UNSTARTED,
+    Forest,
+    Scratch,
+    has_room,
+)
+from skstream_ep.trees._leaves import (
+    answers_by_bayes,
+    bayes_class,
+    largest,
+    leaf_proba,
+    observe,
+    gather_watched,
+)
+from skstream_ep.trees._nodes import LEAF, leaf_for
+from skstream_ep.trees._random import uniform
+from skstream_ep.trees._splits import best_split, make_split, new_leaves
+
+import os
+MAX_WAIT = float(os.environ.get("MW",0.25))  # a leaf far from splitting waits until it has grown by this share
+
+
+@borrowing_kernel
+def draw_subset(forest: Forest, subset: np.ndarray) -> None:
+    """Fill `subset` with distinct random features, ascending."""
+    state, n_features, n_drawn = forest.state[0], len(forest.offsets) - 1, 0
+    for feature in range(n_features):
+        state["n_draws"] += 1
+        if uniform(state["key"], state["n_draws"]) * (n_features - feature) < len(subset) - n_drawn:
+            subset[n_drawn] = feature
+            n_drawn += 1
+
+
+@borrowing_kernel
+def replant(forest: Forest, tree: int) -> None:
+    """Replace a tree by one empty leaf."""
+    forest.roots[tree] = new_leaves(forest, 1)
+    if forest.state[0]["subset_rule"] == SUBSET_PER_TREE:
+        draw_subset(forest, forest.subsets[tree])
+
+
+@borrowing_kernel
+def promote(forest: Forest, spare: int, tree: int) -> None:
+    """Put a spare tree in the place of another, and leave the spare empty."""
+    forest.roots[tree] = forest.roots[spare]
+    for i in range(forest.subsets.shape[1]):
+        forest.subsets[tree, i] = forest.subsets[spare, i]
+    replant(forest, spare)
+
+
+@borrowing_kernel
+def start_slot(forest: Forest, tree: int, at: int) -> None:
+    state = forest.state[0]
+    slot = forest.nodes[at]["slot"] = state["n_slots"]
+    state["n_slots"] += 1
+    forest.slots[slot]["next_attempt"] = state["grace_period"]
+    for label in range(forest.cell_of.shape[1]):
+        forest.cell_of[slot, label] = -1
+    if state["subset_rule"] == SUBSET_PER_LEAF:
+        draw_subset(forest, forest.watched[slot])
+    else:
+        for i in range(forest.watched.shape[1]):
+            forest.watched[slot, i] = forest.subsets[tree, i]
+
+
+@inlined_kernel
+def bound_scale(forest: Forest, slot: int) -> float:
+    """The slot's weight times its squared split bound; 0 if it has seen one class."""
+    n_present = 0
+    for cell in forest.cell_of[slot]:
+        n_present += cell >= 0
+    return forest.bound_scale[n_present]
+
+
+@borrowing_kernel
+def attempt_split(forest: Forest, scratch: Scratch, at: int) -> None:
+    """Split if the best feature leads by more than the bound, or the bound is below a tie."""
+    state, slot = forest.state[0], forest.nodes[at]["slot"]
+    record, scale = forest.slots[slot], bound_scale(forest, slot)
+    weight, wait = record["weight"], 0.0
+    if scale > 0:
+        i, threshold, gain, second_gain = best_split(forest, scratch, slot)
+        enough = scale / max(gain - second_gain, state["tie_threshold"]) ** 2
+        if i >= 0 and weight > enough and make_split(forest, at, i, threshold, gain):
+            return
+        wait = MAX_WAIT * weight if i < 0 else min(enough - weight, MAX_WAIT * weight)
+    record["next_attempt"] = weight + max(wait, state["grace_period"])
+
+
+@inlined_kernel
+def learn_at_leaf(
+    forest: Forest, scratch: Scratch, at: int, X: np.ndarray, row: int, label: int, weight: float
+) -> int:
+    """Return what a leaf predicts for a row, then count the row with a weight that may be 0."""
+    slot, predicted = forest.nodes[at]["slot"], largest(forest.counts[at])
+    forest.counts[at, label] += weight
+    if slot < 0:
+        return predicted
+    record, by_bayes = forest.slots[slot], answers_by_bayes(forest, slot)
+    values = scratch.values[0]
+    gather_watched(forest, slot, X, row, values)
+    if by_bayes or (weight > 0 and forest.state[0]["leaf_rule"] == ADAPTIVE):
+        bayes = bayes_class(forest, scratch.scores[0], slot, values)
+        if bayes >= 0:
+            record["bayes_lead"] += weight * ((bayes == label) - (predicted == label))
+            predicted = bayes if by_bayes else predicted
+    if weight > 0:
+        observe(forest, scratch, at, values, label, weight)
+        if record["weight"] >= record["next_attempt"]:
+            attempt_split(forest, scratch, at)
+    return predicted
+
+
+@borrowing_kernel
+def learn_row(
+    forest: Forest, scratch: Scratch, tree: int, X: np.ndarray, row: int, label: int, weight: float
+) -> int:
+    """Return what a tree predicts for a row, then learn the row with a weight that may be 0."""
+    at = leaf_for(forest.nodes, forest.roots[tree], X, row)
+    node = forest.nodes[at]
+    if node["slot"] == UNSTARTED and weight > 0:
+        start_slot(forest, tree, at)
+    predicted = learn_at_leaf(forest, scratch, at, X, row, label, weight)
+    if node["feature"] != LEAF:
+        node["slot"] = UNSTARTED
+    return predicted
+
+
+@borrowing_kernel
+def learn_rows(
+    forest: Forest, scratch: Scratch, X: np.ndarray, y: np.ndarray, weight: np.ndarray
+) -> int:
+    """Teach the first tree rows for as long as there is room; return how many."""
+    for row in range(len(y)):
+        if not has_room(forest):
+            return row
+        learn_row(forest, scratch, 0, X, row, y[row], weight[row])
+    return len(y)
+
+
+@borrowing_kernel
+def add_votes(
+    forest: Forest, scratch: Scratch, votes: np.ndarray, X: np.ndarray, total: np.ndarray
+) -> None:
+    """Add each tree's probabilities, times its vote, to `total`."""
+    for tree in range(len(votes)):
+        if votes[tree] > 0:
+            for row in range(len(X)):
+                at = leaf_for(forest.nodes, forest.roots[tree], X, row)
+                leaf_proba(forest, scratch, at, X, row)
+                for label in range(total.shape[1]):
+                    total[row, label] += votes[tree] * scratch.scores[0, label]
