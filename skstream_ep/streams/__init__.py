@@ -3,6 +3,7 @@
 from skstream_ep.streams.agrawal import Agrawal
 from skstream_ep.streams.base import Blocks, Stream
 from skstream_ep.streams.compose import ConceptSequence, Imbalanced
+from skstream_ep.streams.files import FileStream, read_stream
 from skstream_ep.streams.moving import RBF, Hyperplane
 from skstream_ep.streams.rules import SEA, Rules, Stagger
 from skstream_ep.streams.signals import LED, Waveform
@@ -14,10 +15,12 @@ __all__ = [
     "Agrawal",
     "Blocks",
     "ConceptSequence",
+    "FileStream",
     "Hyperplane",
     "Imbalanced",
     "Rules",
     "Stagger",
     "Stream",
     "Waveform",
+    "read_stream",
 ]

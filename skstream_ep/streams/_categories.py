@@ -19,15 +19,22 @@ _TRUTHS = ("false", "true")
 
 
 class Categories:
-    """Converts a column to a pandas categorical, whose dtype changes only for a new value."""
+    """Converts a column to a pandas categorical, whose dtype changes only for a new value.
 
-    def __init__(self, missing: Collection[str] = (), allowed: list[str] | None = None) -> None:
-        self.missing = missing
+    With `any_case`, "yes", "Yes" and "YES" are one value, spelled as it first appears.
+    """
+
+    def __init__(
+        self,
+        missing: Collection[str] = (),
+        allowed: list[str] | None = None,
+        any_case: bool = False,
+    ) -> None:
+        self.missing, self.any_case = missing, any_case
         self.allowed = None if allowed is None else list(dict.fromkeys(map(_tidy, allowed)))
         self.name = ""
-        self._codes: dict[str, int] = {}
-        self._dtype = pd.CategoricalDtype(pd.Index([], dtype=object))
-        self._looks_for_twins = allowed is None
+        self._has_warned = False
+        self._forget()
 
     def __call__(self, values: pa.Array) -> pd.Categorical:
         if pa.types.is_floating(values.type):
@@ -38,39 +45,47 @@ class Categories:
         if self.allowed is not None and (unknown := set(words).difference(self.allowed)):
             is_unknown = np.array([*(word in unknown for word in words), False])
             refuse(values, is_unknown[indices], "is not among the values declared for it")
-        if len(self._codes) > _MAX_REMEMBERED:
-            self._codes = {}
-        known, n_known = self._codes, len(self._codes)
-        codes = [-1 if w in self.missing else known.setdefault(w, len(known)) for w in words]
-        if len(known) != n_known or not n_known:
-            self._dtype = pd.CategoricalDtype(pd.Index(list(known), dtype=object))
-            self._warn_of_twins()
+        if len(self._words) > _MAX_REMEMBERED:
+            self._forget()
+        codes = [-1 if word in self.missing else self._code(word) for word in words]
+        if len(self._words) != len(self._dtype.categories):
+            self._dtype = pd.CategoricalDtype(pd.Index(self._words, dtype=object))
         return pd.Categorical.from_codes(
             np.array([*codes, -1])[indices], dtype=self._dtype, validate=False
         )
 
-    def _warn_of_twins(self) -> None:
-        if not self._looks_for_twins or len(self._codes) > 200:
-            return
-        spellings: dict[str, str] = {}
-        for word in self._codes:
-            key = unicodedata.normalize("NFKC", word).casefold().rstrip(".")
-            if len(key) > 1 and spellings.setdefault(key, word) != word:
-                warnings.warn(
-                    f"Column {show(self.name)} has both {show(spellings[key])} and {show(word)}, "
-                    "which are read as different values",
-                    stacklevel=2,
-                )
-                self._looks_for_twins = False
-                return
+    def _forget(self) -> None:
+        self._words: list[str] = []
+        self._codes: dict[str, int] = {}
+        self._dtype = pd.CategoricalDtype(pd.Index([], dtype=object))
+
+    def _code(self, word: str) -> int:
+        code = self._codes.setdefault(_caseless(word) if self.any_case else word, len(self._words))
+        if code == len(self._words):
+            self._words.append(word)
+        elif self._words[code] != word and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"In column {show(self.name)}, {show(word)} is read as {show(self._words[code])}. "
+                "If letter case matters there, name the column in `categorical`",
+                stacklevel=2,
+            )
+        return code
 
 
 def _tidy(word: str) -> str:
-    """Remove the differences that cannot be seen, or that spreadsheets bring in."""
+    """Remove the differences that cannot be seen."""
     if not word.isascii():
         word = unicodedata.normalize("NFC", word).replace("\u00a0", " ")
-    word = word.strip().rstrip("\0")
-    return word.lower() if len(word) <= 5 and word.lower() in _TRUTHS else word
+    return word.strip().rstrip("\0")
+
+
+def _caseless(word: str) -> str:
+    """Fold the usual ways to type a word, but not codes such as "A", "Aa" or "xKq"."""
+    lower = word.lower()
+    if word == lower or len(set(lower)) < 2:
+        return word
+    return lower if word in (word.upper(), word.capitalize(), word.title()) else word
 
 
 class Labels:
@@ -115,6 +130,7 @@ class Labels:
         if self._kind is None and words:
             self._kind = _label_type(words, self.converter.allowed)
         if self._kind is bool:
+            words = [word.lower() for word in words]
             is_other = np.array([*(word not in _TRUTHS for word in words), False])
             refuse(values, is_other[column.codes], "is neither true nor false, unlike those above")
             classes = np.array([*(word == "true" for word in words), False])
@@ -136,7 +152,7 @@ class Labels:
 
 
 def _label_type(words: list[str], declared: list[str] | None) -> type:
-    if set(declared or words) <= set(_TRUTHS):
+    if all(word.lower() in _TRUTHS for word in declared or words):
         return bool
     if declared and all(_is_integer(word) for word in declared):
         return int

@@ -13,7 +13,7 @@ from skstream_ep.streams._source import check_width, show
 # On a tie the comma loses, because it also turns up in numbers and in prose.
 _SEPARATORS = "\t;|,"
 _FIGURE = re.compile(r"\W{0,3}\d|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}")
-_SAY_WHICH = "cannot tell whether line {} names the columns; say so with `header` or `no_header`"
+_SAY_WHICH = "cannot tell whether line {} names the columns; set `header`"
 
 Row = tuple[int, list[str]]
 

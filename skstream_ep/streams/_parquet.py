@@ -21,7 +21,7 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 def open_parquet(path: Path, missing: Collection[str]) -> Source:
     with _opened(path) as file:
-        schema = file.schema_arrow
+        schema, n_rows = file.schema_arrow, file.metadata.num_rows
     kept = [i for i, name in enumerate(schema.names) if not name.startswith("__index_level_")]
     check_width(len(kept))
     return Source(
@@ -29,6 +29,7 @@ def open_parquet(path: Path, missing: Collection[str]) -> Source:
         partial(_chunks, path, kept, missing),
         {position: _converter(schema.types[i]) for position, i in enumerate(kept)},
         position="row",
+        n_rows=n_rows,
     )
 
 

@@ -39,6 +39,7 @@ class Source:
     unnamed_index: bool = False
     separator: str | None = None
     position: str = "line"
+    n_rows: int | None = None
 
 
 class BadValue(Exception):

@@ -69,7 +69,7 @@ class Survey:
         if not len(values):
             return None
         if not pc.any(pc.match_substring_regex(values, _LOOKS_NUMERIC)).as_py():
-            return Categories(self.missing)
+            return Categories(self.missing, any_case=True)
         return self._as_numbers(values, lines) or self._as_dates(values, lines)
 
     def _as_numbers(self, values: pa.Array, lines: pa.Array) -> Any:
@@ -95,7 +95,7 @@ class Survey:
         best = max(ORDERS, key=lambda order: fits[order].sum())
         is_mixed_order = best in ("dmy", "mdy")
         if not _is_typed(values, np.any(list(fits.values()), axis=0), is_date=True):
-            return Categories(self.missing)
+            return Categories(self.missing, any_case=True)
         if is_mixed_order and self.date_order:
             best = self.date_order
         elif is_mixed_order and fits["dmy"].sum() == fits["mdy"].sum():
@@ -115,10 +115,10 @@ class Survey:
             return order and Dates(order, self.missing)
         if isinstance(found, _Doubt) or (isinstance(found, Numbers) and found.decimal is None):
             decimal = self._habit(Numbers, "decimal", (".", ","))
-            if isinstance(found, _Doubt) and decimal is None:
-                # 1.234 is a fraction, except where semicolons hint at decimal commas.
-                if "," in found.value or self.source.separator == ";":
-                    return None
+            # 1.234 is a fraction, except where semicolons hint at decimal commas.
+            is_open = isinstance(found, _Doubt) and decimal is None
+            if is_open and ("," in found.value or self.source.separator == ";"):
+                return None
             return Numbers(decimal, found.unit, self.missing)
         return found
 

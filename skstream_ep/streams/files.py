@@ -4,11 +4,12 @@ import codecs
 import os
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,42 @@ _OTHER_FORMATS = {".xls", ".xlsx", ".ods", ".zip", ".tar", ".tgz", ".zst", ".jso
 _MAX_BATCH_ROWS = 20_000
 
 Column = str | int
+Rows = tuple[pd.DataFrame, np.ndarray]
+
+
+class FileStream(Iterator[Rows]):
+    """The ``(X, y)`` blocks of a file, to be read once. `read_stream` makes it.
+
+    The file is closed after the last block, by `close`, or on leaving a ``with`` block.
+
+    Attributes
+    ----------
+    features : list of str
+        The columns of `X`.
+    target : str
+        The column that `y` comes from.
+    n_rows : int or None
+        The number of rows, if the format states it.
+    """
+
+    def __init__(
+        self, blocks: Generator[Rows, None, None], names: list[str], n_rows: int | None
+    ) -> None:
+        self._blocks, self.n_rows = blocks, n_rows
+        *self.features, self.target = names
+
+    def __next__(self) -> Rows:
+        return next(self._blocks)
+
+    def close(self) -> None:
+        """Stop reading."""
+        self._blocks.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
 
 def read_stream(
@@ -50,7 +87,7 @@ def read_stream(
     skip_lines: int = 0,
     decimal: str | None = None,
     date_order: str | None = None,
-) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+) -> FileStream:
     """Read a CSV, TSV, ARFF or Parquet file block by block, in constant memory.
 
     A column keeps one type throughout. A value that does not fit it, a short row or a missing
@@ -69,7 +106,8 @@ def read_stream(
     drop : str, int or list of these, default=()
         Columns to leave out.
     categorical : str, int or list of these, default=()
-        Columns to read as categories even if they look like numbers or dates.
+        Columns to read as categories even if they look like numbers or dates. Their values are
+        told apart by letter case, too.
     missing : str or list of str, default=None
         The values that mean "missing", besides an empty cell. None stands for ``?``, ``NA``,
         ``N/A``, ``n/a``, ``#N/A``, ``NaN``, ``nan``, ``NULL``, ``null`` and ``\\\\N`` in delimited
@@ -91,9 +129,10 @@ def read_stream(
 
     Returns
     -------
-    blocks : iterator of (DataFrame, ndarray)
-        Features and labels. Features are ``float64``, ``category`` or ``datetime64`` columns,
-        indexed by row number from 0. Labels are integers, booleans or strings.
+    FileStream
+        An iterator of ``(X, y)``. `X` is a pandas frame of ``float64``, ``category`` and
+        ``datetime64`` columns, indexed by row number from 0. `y` is an array of integers,
+        booleans or strings.
 
     Examples
     --------
@@ -124,31 +163,43 @@ def read_stream(
         used = {position: converters[position] for position in [*features, label]}
         _check_types(source, used, label)
         used[label] = Labels(used[label], allow_unlabelled)
-    return _blocks(path, source, used, block_size)
+    names = [source.names[position] for position in used]
+    return FileStream(_blocks(path, source, used, block_size), names, source.n_rows)
 
 
 def _blocks(
     path: Path, source: Source, converters: dict[int, Any], block_size: int
-) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-    """Convert many blocks at once and slice them. The last converter is the target's."""
+) -> Generator[Rows, None, None]:
+    """Slice each batch while a thread reads the next. Arrow parses without the GIL."""
     n_rows = min(max(BATCH_CELLS // len(source.names), 500), _MAX_BATCH_ROWS)
-    start = 0
-    with _naming(path):
-        for batch in in_batches(source.chunks(), max(n_rows // block_size, 1) * block_size):
-            columns = {}
-            for position, converter in converters.items():
-                name = source.names[position]
-                try:
-                    columns[name] = converter(batch[position])
-                except BadValue as error:
-                    raise error.located(name, batch[-1], source.position) from None
-            _, y = columns.popitem()
-            X = pd.DataFrame(columns, index=pd.RangeIndex(start, start + len(y)))
+    batches = _batches(source, converters, max(n_rows // block_size, 1) * block_size)
+    with _naming(path), closing(batches), ThreadPoolExecutor(1) as reader:
+        ahead = reader.submit(next, batches, None)
+        while (batch := ahead.result()) is not None:
+            ahead = reader.submit(next, batches, None)
+            X, y = batch
             for first in range(0, len(y), block_size):
                 yield X.iloc[first : first + block_size], y[first : first + block_size]
-            start += len(y)
-        if not start:
-            raise ValueError("it has no rows")
+
+
+def _batches(
+    source: Source, converters: dict[int, Any], n_rows: int
+) -> Generator[Rows, None, None]:
+    """Convert many blocks at once. The last converter is the target's."""
+    start = 0
+    for batch in in_batches(source.chunks(), n_rows):
+        columns = {}
+        for position, converter in converters.items():
+            name = source.names[position]
+            try:
+                columns[name] = converter(batch[position])
+            except BadValue as error:
+                raise error.located(name, batch[-1], source.position) from None
+        _, y = columns.popitem()
+        yield pd.DataFrame(columns, index=pd.RangeIndex(start, start + len(y))), y
+        start += len(y)
+    if not start:
+        raise ValueError("it has no rows")
 
 
 @contextmanager
@@ -195,6 +246,8 @@ def _format(path: Path) -> str:
     path.stat()
     if not path.is_file():
         raise ValueError(f"Cannot read {path}: it is a folder, pipe or device, not a file")
+    if path.name.lower().endswith((".parquet.gzip", ".parq")):
+        return ".parquet"
     is_compressed = path.suffix.lower() in COMPRESSED
     kind = (Path(path.stem) if is_compressed else path).suffix.lower()
     if kind in _OTHER_FORMATS:
@@ -220,8 +273,8 @@ def _select(
 ) -> tuple[int, list[int], set[int]]:
     """Return the positions of the target, the features and the declared categories."""
     names = source.names
-    dropped = {_find(names, column, "drop") for column in drop}
-    nominal = {_find(names, column, "categorical") for column in categorical}
+    dropped = _find_all(names, drop, "drop")
+    nominal = _find_all(names, categorical, "categorical")
     kept = [position for position in range(len(names)) if position not in dropped]
     label = (kept or [0])[-1] if target is None else _find(names, target, "target")
     if label in dropped:
@@ -235,6 +288,15 @@ def _select(
     if not kept:
         raise ValueError("no column is left beside the target")
     return label, kept, nominal
+
+
+def _find_all(names: list[str], columns: list[Column], option: str) -> set[int]:
+    """Text that is not itself a column's name may list several, with commas."""
+    positions: set[int] = set()
+    for column in columns:
+        parts = column.split(",") if isinstance(column, str) and column not in names else [column]
+        positions.update(_find(names, part, option) for part in parts)
+    return positions
 
 
 def _find(names: list[str], column: Column, option: str) -> int:
@@ -257,7 +319,7 @@ def _find(names: list[str], column: Column, option: str) -> int:
 def _check_types(source: Source, converters: dict[int, Any], label: int) -> None:
     for position, converter in converters.items():
         name = source.names[position]
-        if converter is None or position in source.declared and source.declared[position] is None:
+        if position in source.declared and source.declared[position] is None:
             raise ValueError(
                 f"column {show(name)} holds lists, records or bytes; name it in `drop`"
             )

@@ -1,0 +1,51 @@
+"""The ``skstream-ep`` command. NumPy and the rest load only once there is work to do."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from skstream_ep.cli._arguments import parser
+from skstream_ep.cli._signals import Stopped, stopping_on_signals
+from skstream_ep.cli._terminal import complain, explain, show_warning
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command.
+
+    Parameters
+    ----------
+    argv : list of str, optional
+        The arguments. By default, those of the process.
+
+    Returns
+    -------
+    int
+        The exit status: 0 for success, 1 for an error, 2 for wrong arguments, and 128 plus the
+        signal's number for an interrupted run.
+    """
+    try:
+        arguments = parser().parse_args(argv)
+    except SystemExit as done:
+        return int(done.code or 0)
+    try:
+        with warnings.catch_warnings(), stopping_on_signals():
+            warnings.showwarning = show_warning
+            import_module(f"skstream_ep.cli._{arguments.command}").run(arguments)
+            sys.stdout.flush()
+    except Stopped as stop:
+        complain("interrupted")
+        return 128 + stop.signal
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if arguments.traceback:
+            raise
+        complain(f"error: {explain(error)}")
+        return 1
+    return 0

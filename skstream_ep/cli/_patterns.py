@@ -1,0 +1,59 @@
+"""`skstream-ep patterns`."""
+
+import json
+import warnings
+from argparse import Namespace
+
+import numpy as np
+
+from skstream_ep.cli._input import open_file
+from skstream_ep.cli._models import make_models
+from skstream_ep.cli._output import whole_files, write_csv
+from skstream_ep.cli._samples import RandomRows
+from skstream_ep.cli._signals import check_signals
+from skstream_ep.cli._terminal import print_table, say
+from skstream_ep.evaluation.report_tables import PATTERNS_NOTE, pattern_table, strongest
+
+
+def run(arguments: Namespace) -> None:
+    (model,) = make_models([arguments.model], arguments.set, arguments.seed).values()
+    with whole_files({"output": arguments.output}, arguments.file) as drafts:
+        with open_file(arguments, block_size=5000) as blocks:
+            sample = RandomRows(len(blocks.features), arguments.seed)
+            for X, y in blocks:
+                check_signals()
+                sample.add(X, y)
+        X, y = sample.rows()
+        if (y == y[0]).all():
+            raise ValueError(
+                f"Every row has the class {str(y[0])!r} in {blocks.target!r}; patterns tell two "
+                "or more classes apart"
+            )
+        patterns = strongest(model.fit(X, y).patterns_)
+        if model.truncated_:
+            warnings.warn(
+                "The search gave up its weakest candidates; --set max_candidates=N raises its "
+                f"budget from {model.max_candidates:,}",
+                stacklevel=1,
+            )
+        if "output" in drafts:
+            columns = dict(patterns.astype({"class": str}).items())
+            write_csv(columns, drafts["output"])
+
+    shown = strongest(patterns, arguments.top or None)
+    if arguments.json:
+        shown = shown.astype(object).where(shown != np.inf, None)
+        print(json.dumps(shown.to_dict("records"), indent=2))
+        return
+    share = "" if len(y) == sample.n_seen else f" drawn at random from {sample.n_seen:,}"
+    say(
+        f"{arguments.file.name}: {len(shown):,} of {len(patterns):,} patterns in {len(y):,} "
+        f"rows{share}, target {blocks.target!r}"
+    )
+    say()
+    if len(patterns):
+        print_table(pattern_table(shown), left=(0, 3))
+        say()
+        say(PATTERNS_NOTE)
+    else:
+        say("None was found. Try --set min_support=0.01 --set min_growth=1.5.")
