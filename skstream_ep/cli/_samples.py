@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 import pandas as pd
 
-from skstream_ep.evaluation._slicing import join_rows
+from skstream_ep._slicing import join_rows
 from skstream_ep.patterns.ceep import CEEPClassifier
 from skstream_ep.streams.files import Rows
 

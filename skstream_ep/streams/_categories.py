@@ -10,27 +10,32 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.streams._numbers import Numbers
+from skstream_ep.streams._numbers import Numbers, are_numbers
 from skstream_ep.streams._source import BadValue, refuse, show
 
 MAX_CLASSES = 1000
 _MAX_REMEMBERED = 2000
+FEW_VALUES = 20
+# Curly apostrophes, dashes and full-width letters.
+_TYPEWRITER = {0x2019: ord("'"), 0x2013: ord("-")} | {0xFEE0 + i: i for i in range(0x21, 0x7F)}
 _TRUTHS = ("false", "true")
 
 
 class Categories:
     """Converts a column to a pandas categorical, whose dtype changes only for a new value.
 
-    With `any_case`, "yes", "Yes" and "YES" are one value, spelled as it first appears.
+    With `as_typed`, "yes", "Yes" and "YES." are one value, spelled as it first appears.
+    With `words_only`, many different numbers mean that the column has changed its type.
     """
 
     def __init__(
         self,
         missing: Collection[str] = (),
         allowed: list[str] | None = None,
-        any_case: bool = False,
+        as_typed: bool = False,
+        words_only: bool = False,
     ) -> None:
-        self.missing, self.any_case = missing, any_case
+        self.missing, self.as_typed, self.words_only = missing, as_typed, words_only
         self.allowed = None if allowed is None else list(dict.fromkeys(map(_tidy, allowed)))
         self.name = ""
         self._has_warned = False
@@ -49,10 +54,24 @@ class Categories:
             self._forget()
         codes = [-1 if word in self.missing else self._code(word) for word in words]
         if len(self._words) != len(self._dtype.categories):
+            if self.words_only:
+                self._refuse_numbers(values)
             self._dtype = pd.CategoricalDtype(pd.Index(self._words, dtype=object))
         return pd.Categorical.from_codes(
             np.array([*codes, -1])[indices], dtype=self._dtype, validate=False
         )
+
+    def _refuse_numbers(self, values: pa.Array) -> None:
+        words = pa.array(self._words, pa.string())
+        n_numbers = pc.sum(are_numbers(words)).as_py()
+        self.words_only = len(words) - n_numbers <= FEW_VALUES
+        if self.words_only and n_numbers > FEW_VALUES:
+            refuse(
+                values,
+                are_numbers(pc.utf8_trim_whitespace(values)),
+                f"is a number, but above it stands {show(self._words[0])}. List such words in "
+                "`missing`, or name the column in `categorical` or `drop`",
+            )
 
     def _forget(self) -> None:
         self._words: list[str] = []
@@ -60,14 +79,14 @@ class Categories:
         self._dtype = pd.CategoricalDtype(pd.Index([], dtype=object))
 
     def _code(self, word: str) -> int:
-        code = self._codes.setdefault(_caseless(word) if self.any_case else word, len(self._words))
+        code = self._codes.setdefault(_gist(word) if self.as_typed else word, len(self._words))
         if code == len(self._words):
             self._words.append(word)
         elif self._words[code] != word and not self._has_warned:
             self._has_warned = True
             warnings.warn(
                 f"In column {show(self.name)}, {show(word)} is read as {show(self._words[code])}. "
-                "If letter case matters there, name the column in `categorical`",
+                "If they differ, name the column in `categorical`",
                 stacklevel=2,
             )
         return code
@@ -80,8 +99,12 @@ def _tidy(word: str) -> str:
     return word.strip().rstrip("\0")
 
 
-def _caseless(word: str) -> str:
+def _gist(word: str) -> str:
     """Fold the usual ways to type a word, but not codes such as "A", "Aa" or "xKq"."""
+    if not word.isascii():
+        word = word.translate(_TYPEWRITER)
+    if word.endswith(".") and word[-2:-1].isalpha():
+        word = word[:-1]
     lower = word.lower()
     if word == lower or len(set(lower)) < 2:
         return word
@@ -122,6 +145,14 @@ class Labels:
             "makes this a continuous target, and a classifier needs classes. Choose another "
             "`target`, or name it in `categorical` if these are classes",
         )
+        known = numbers[~is_missing]
+        if not self._seen and len(pd.unique(known)) > max(len(known) / 2, 2 * FEW_VALUES):
+            raise BadValue(
+                0,
+                "most rows have a number of their own, so this is a continuous target or an "
+                "identifier. Choose another `target`, or name it in `categorical` if these are "
+                "classes",
+            )
         return numbers.astype(np.int64), is_missing
 
     def _words(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -153,7 +153,7 @@ class _Parser:
                 # Some programs leave out the separators that only pad a line.
                 if not len(self.layout.names) <= len(cells) <= width:
                     raise ValueError(
-                        f"line {self.line} has {len(cells)} cells where the table has {width}: "
+                        f"line {self.line} should have {width} cells, but has {len(cells)}: "
                         f"{show(taken[0].strip())}"
                     )
                 yield self.line, cells + [""] * (width - len(cells))

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, takewhile
+from typing import Any
 
 from skstream_ep.streams._source import check_width, show
 
 # On a tie the comma loses, because it also turns up in numbers and in prose.
 _SEPARATORS = "\t;|,"
 _FIGURE = re.compile(r"\W{0,3}\d|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}")
-_SAY_WHICH = "cannot tell whether line {} names the columns; set `header`"
 
 Row = tuple[int, list[str]]
 
@@ -54,7 +54,7 @@ def find_layout(
             f"it has one column only, starting {show(head[0].strip())}; a table needs features "
             "and a target. If it has more, set `separator`"
         )
-    check_width(width - 1)
+    check_width(max(_filled_width(cells[:width]) for _, cells in rows))
     top = _find_header(rows, width, header, target, missing)
     body = rows[top + 1 :] if top is not None else _below_titles(rows, width)
     if not body:
@@ -125,50 +125,90 @@ def _find_header(
     full = [i for i, (_, cells) in enumerate(rows) if _could_be_header(cells, width)]
     if not full:
         return 0 if header else None
-    lower = [cells for _, cells in rows[(full[0] + len(rows) + 1) // 2 :] if len(cells) == width]
-    figures = [
-        position
-        for position, cells in enumerate(zip(*lower, strict=True))
-        if _mostly_figures([cell for cell in cells if cell not in missing])
+    evidence = _Evidence(rows, width, target, missing, full[0])
+    # Group names may stand above the header and units below it; both leave more gaps.
+    above_data = [
+        i for i in takewhile(evidence.may_be_above_data, full[:5]) if evidence.is_wordy(i)
     ]
+    top = max(above_data or full[:1], key=lambda i: (evidence.names_target(i), evidence.filled(i)))
+    return top if header or len(rows) == 1 or evidence.is_header(top) else None
 
-    def n_words(index: int) -> int:
-        cells = rows[index][1]
-        cells = [cells[i] for i in figures if i < len(cells) and cells[i] not in missing]
-        return sum(not _FIGURE.match(cell) for cell in cells)
 
-    def names_target(index: int) -> bool:
-        return (
-            isinstance(target, str)
-            and not target.isdigit()
-            and target.casefold() in map(str.casefold, rows[index][1])
+class _Evidence:
+    """Compares the top rows with the columns below them. Rows are given by index."""
+
+    def __init__(
+        self, rows: list[Row], width: int, target: Any, missing: Collection[str], start: int
+    ) -> None:
+        self.rows, self.width, self.target, self.missing = rows, width, target, missing
+        self.figure_columns = {
+            position
+            for position, cells in enumerate(self._columns((start + len(rows) + 1) // 2))
+            if _mostly_figures([cell for cell in cells if cell not in missing])
+        }
+
+    def filled(self, index: int) -> int:
+        return sum(map(bool, self.rows[index][1]))
+
+    def names_target(self, index: int) -> bool:
+        if not isinstance(self.target, str) or self.target.isdigit():
+            return False
+        return self.target.casefold() in map(str.casefold, self.rows[index][1])
+
+    def is_wordy(self, index: int) -> bool:
+        """Whether the row has words over most figures or, failing any, words of its own only."""
+        if self.figure_columns:
+            return 2 * sum(self._words_over_figures(index)) > len(self.figure_columns)
+        return not any(cell in column for cell, column in self._words_over_words(index))
+
+    def may_be_above_data(self, index: int) -> bool:
+        return self.is_wordy(index) or (
+            bool(self.figure_columns) and all(self._words_over_figures(index))
         )
 
-    # Group names may stand above the header and units below it; both leave more gaps.
-    wordy = list(takewhile(lambda i: 2 * n_words(i) > len(figures), full[:5])) or full[:1]
-    top = max(wordy, key=lambda i: (names_target(i), sum(map(bool, rows[i][1]))))
-    line, cells = rows[top]
-    if header or 2 * n_words(top) > len(figures) or len(rows) == 1:
-        return top
-    numbered = [cell for cell in cells if cell.isdigit()]
-    if len(numbered) > 2 and numbered == [str(i) for i in range(len(numbered))]:
-        return top
-    below = [other for _, other in rows[top + 1 :] if len(other) == width]
-    words = [
-        (cells[position], column)
-        for position, column in enumerate(zip(*below, strict=True))
-        if position not in figures and position < len(cells) and cells[position] not in missing
-    ]
-    recurs = [cell in column for cell, column in words]
-    if names_target(top) and not (recurs and all(recurs)):
-        return top
-    if not figures:
-        is_unique = len(set(cells)) == len(cells)
-        return top if is_unique and 2 * sum(recurs) < len(recurs) else None
-    repetitive = any(10 * len(set(column)) <= len(column) for _, column in words)
-    if n_words(top) or (repetitive and not any(recurs)):
-        raise ValueError(_SAY_WHICH.format(line))
-    return None
+    def is_header(self, index: int) -> bool:
+        line, cells = self.rows[index]
+        if self.figure_columns and self.is_wordy(index):
+            return True
+        words = self._words_over_words(index)
+        recurs = [cell in column for cell, column in words]
+        if self.names_target(index) and not (recurs and all(recurs)):
+            return True
+        if not self.figure_columns:
+            names = [cell for cell in cells if cell]
+            return len(set(names)) == len(names) and 2 * sum(recurs) < len(recurs)
+        # Data frames number the columns that have no name.
+        figures = [cell for cell in cells if _FIGURE.match(cell)]
+        counts_from = [i for i in (0, 1) if figures == [str(i + j) for j in range(len(figures))]]
+        is_numbered = bool(counts_from) and len(figures) > 2 and not any(recurs)
+        has_word = any(self._words_over_figures(index))
+        is_odd = has_word or (words and not any(recurs) and any(_repeats(c) for _, c in words))
+        if is_numbered and (is_odd or len(figures) > 5):
+            return True
+        if is_odd or (is_numbered and counts_from == [0]):
+            raise ValueError(f"cannot tell whether line {line} names the columns; set `header`")
+        return False
+
+    def _columns(self, start: int) -> list[tuple[str, ...]]:
+        return list(zip(*(c for _, c in self.rows[start:] if len(c) == self.width), strict=True))
+
+    def _present(self, index: int) -> list[tuple[int, str]]:
+        return [(i, cell) for i, cell in enumerate(self.rows[index][1]) if cell not in self.missing]
+
+    def _words_over_figures(self, index: int) -> list[bool]:
+        return [not _FIGURE.match(c) for i, c in self._present(index) if i in self.figure_columns]
+
+    def _words_over_words(self, index: int) -> list[tuple[str, tuple[str, ...]]]:
+        below = self._columns(index + 1)
+        return [
+            (cell, below[i])
+            for i, cell in self._present(index)
+            if i not in self.figure_columns and i < len(below)
+        ]
+
+
+def _repeats(column: tuple[str, ...]) -> bool:
+    return 10 * len(set(column)) <= len(column)
 
 
 def _could_be_header(cells: list[str], width: int) -> bool:
@@ -188,7 +228,8 @@ def _below_titles(rows: list[Row], width: int) -> list[Row]:
 
     def is_title(row: Row) -> bool:
         first = row[1][0]
-        is_alone = len(row[1]) == 1 and width > 1 and not _FIGURE.match(first)
+        is_padded = width > 3 and not any(row[1][1:])
+        is_alone = (len(row[1]) == 1 or is_padded) and not _FIGURE.match(first)
         return is_alone or (first.startswith("#") and len(row[1]) != width)
 
     titles = list(takewhile(is_title, rows))

@@ -89,6 +89,10 @@ class Numbers:
         )
 
 
+def are_numbers(values: pa.Array) -> pa.Array:
+    return pc.or_(Numbers(".").matches(values), Numbers(",").matches(values))
+
+
 def _plain(values: pa.Array) -> pa.Array:
     if pc.all(pc.string_is_ascii(values)).as_py():
         return values

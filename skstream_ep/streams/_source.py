@@ -20,6 +20,7 @@ from pyarrow import csv as arrow_csv
 MAX_COLUMNS = 10_000
 MAX_LINE_LENGTH = 2**24
 BATCH_CELLS = 500_000
+PIECE_LENGTH, PIECE_PER_COLUMN = 2**20, 4096
 COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 Record = tuple[int, Sequence[str | None]]
@@ -106,7 +107,7 @@ def read_line(text: TextIO) -> str:
 
 def whole_lines(text: TextIO, width: int) -> Iterator[str]:
     """Cut a text into pieces that end at a line end and are large enough to parse quickly."""
-    size = min(max(2**20, 4096 * width), 2**24)
+    size = min(max(PIECE_LENGTH, PIECE_PER_COLUMN * width), MAX_LINE_LENGTH)
     while piece := text.read(size):
         piece += read_line(text)
         yield piece if piece.endswith("\n") else piece + "\n"

@@ -1,6 +1,7 @@
 """Decide what each column of a delimited text holds, before any row is handed out."""
 
 import re
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,13 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.streams._categories import Categories
+from skstream_ep.streams._categories import FEW_VALUES, Categories
 from skstream_ep.streams._dates import ORDERS, Dates
-from skstream_ep.streams._numbers import Numbers, common_unit
+from skstream_ep.streams._numbers import Numbers, are_numbers, common_unit
 from skstream_ep.streams._source import BATCH_CELLS, Source, in_batches, show, trimmed
 
 _SAMPLE_ROWS = 5000
-_FEW_VALUES = 20
 _PLAINLY_A_FRACTION = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 _LOOKS_NUMERIC = r"^\PL{0,3}\pN|^[A-Za-z]{3,9}\.? \d"
 
@@ -45,7 +45,7 @@ class Survey:
         unclear = positions
         for batch in in_batches(self.source.chunks(), n_rows) if positions else ():
             for position in unclear:
-                found = self._examine(batch[position], batch[-1])
+                found = self._examine(self.source.names[position], batch[position], batch[-1])
                 earlier = self._found.get(position)
                 if earlier is None or (isinstance(found, Numbers | Dates) and _settles(found)):
                     self._found[position] = found
@@ -54,7 +54,7 @@ class Survey:
                 break
         return {position: self._final(position) for position in positions}
 
-    def _examine(self, values: pa.Array, lines: pa.Array) -> Any:
+    def _examine(self, name: str, values: pa.Array, lines: pa.Array) -> Any:
         """Return a converter, a doubt, or None if the column has no values here."""
         if values.null_count == len(values):
             return None
@@ -69,8 +69,18 @@ class Survey:
         if not len(values):
             return None
         if not pc.any(pc.match_substring_regex(values, _LOOKS_NUMERIC)).as_py():
-            return Categories(self.missing, any_case=True)
-        return self._as_numbers(values, lines) or self._as_dates(values, lines)
+            return Categories(self.missing, as_typed=True, words_only=True)
+        if found := self._as_numbers(values, lines) or self._as_dates(values, lines):
+            return found
+        is_number = are_numbers(values)
+        if pc.count_distinct(values.filter(is_number)).as_py() > FEW_VALUES:
+            row = pc.index(is_number, False).as_py()
+            warnings.warn(
+                f"Column {show(name)} mixes numbers and text, such as {show(values[row])} in line "
+                f"{lines[row]}, so it is read as categories",
+                stacklevel=2,
+            )
+        return Categories(self.missing, as_typed=True)
 
     def _as_numbers(self, values: pa.Array, lines: pa.Array) -> Any:
         unit = common_unit(values)
@@ -95,7 +105,7 @@ class Survey:
         best = max(ORDERS, key=lambda order: fits[order].sum())
         is_mixed_order = best in ("dmy", "mdy")
         if not _is_typed(values, np.any(list(fits.values()), axis=0), is_date=True):
-            return Categories(self.missing, any_case=True)
+            return None
         if is_mixed_order and self.date_order:
             best = self.date_order
         elif is_mixed_order and fits["dmy"].sum() == fits["mdy"].sum():
@@ -150,5 +160,9 @@ def _is_typed(values: pa.Array, fits: np.ndarray, is_date: bool = False) -> bool
     distinct_other = pc.count_distinct(values.filter(~fits)).as_py()
     if distinct_other > (1 if is_date else 4) * distinct:
         return False
-    are_codes = distinct <= _FEW_VALUES and (2 * distinct <= n_fitting or n_fitting <= n_other)
+    # Identifiers, such as ticket numbers, are of both kinds from the start.
+    early = fits[: len(fits) // 5]
+    if distinct_other > FEW_VALUES and (~early).sum() > 0.01 * len(early) and not is_date:
+        return False
+    are_codes = distinct <= FEW_VALUES and (2 * distinct <= n_fitting or n_fitting <= n_other)
     return not (are_codes and n_other >= max(2, 0.02 * len(values)))
