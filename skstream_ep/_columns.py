@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skstream_ep._jit import borrowing_kernel
 from skstream_ep._tables import Table, as_categories, as_numbers, as_table
 
 MAX_CATEGORIES = 1000
@@ -128,8 +129,7 @@ class Columns:
         return numbers[indices]
 
     def _check_magnitude(self, X: np.ndarray) -> None:
-        flat = X.ravel()
-        if np.fmax.reduce(flat) > MAX_MAGNITUDE or np.fmin.reduce(flat) < -MAX_MAGNITUDE:
+        if _count_beyond(X.reshape(-1), MAX_MAGNITUDE):
             row, j = np.argwhere(np.abs(X) > MAX_MAGNITUDE)[0]
             raise ValueError(
                 f"Input X contains infinity or a value beyond {MAX_MAGNITUDE:g}: "
@@ -157,6 +157,14 @@ class Columns:
         arity = self.arity.copy()
         arity[j] = len(codes)
         return replace(self, categories=self.categories | {j: codes}, arity=arity)
+
+
+@borrowing_kernel
+def _count_beyond(values: np.ndarray, limit: float) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += abs(values[i]) > limit
+    return count
 
 
 def encode_together(*inputs: Any) -> tuple[Columns, list[np.ndarray]]:

@@ -9,7 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
+from skstream_ep._jit import borrowing_kernel
+
 MAX_CLASSES = 1000
+SMALL_LABELS = 128  # whole numbers from -1 up are looked up in a table this long, not hashed
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +34,7 @@ class Labels:
     def learn(self, y: ArrayLike, declared: ArrayLike | None = None) -> tuple["Labels", np.ndarray]:
         """Return the labels with any new classes added, and the code of each row."""
         y = _as_vector(y)
-        local_codes, distinct = pd.factorize(y)
-        if len(y) and local_codes.min() < 0:
-            raise ValueError(f"Input y contains NaN: row {local_codes.argmin()} has no label.")
+        local_codes, distinct = _factorized(y)
         values = distinct.tolist()
         labels = self
         if any(value not in self.codes for value in values):
@@ -43,7 +44,7 @@ class Labels:
             if not set(labels.classes.tolist()).issuperset(declared.tolist()):
                 labels = labels._extended(declared, [])
         lookup = np.array([labels.codes[value] for value in values], dtype=np.int64)
-        return labels, lookup[local_codes]
+        return labels, lookup.take(local_codes)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Return the user's label for each code."""
@@ -54,6 +55,12 @@ class Labels:
         result = np.zeros((*by_code.shape[:-1], len(self.classes)))
         result[..., self.positions[: by_code.shape[-1]]] = by_code
         return result
+
+    def most_probable(self, by_code: np.ndarray) -> np.ndarray:
+        """Return each row's likeliest label; of equals, the first in sorted order."""
+        best = np.empty(len(by_code), dtype=np.intp)
+        _most_probable(np.ascontiguousarray(by_code, dtype=np.float64), self.positions, best)
+        return self.classes.take(best)
 
     def _extended(self, added: np.ndarray, appeared: Sequence[Any]) -> "Labels":
         added = _checked_classes(added)
@@ -86,6 +93,45 @@ def _as_vector(y: Any) -> np.ndarray:
         if not all(isinstance(label, str) for label in mixed.flat):
             vector = mixed
     return vector if vector.ndim == 1 else column_or_1d(vector, warn=True)
+
+
+def _factorized(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's index among the distinct labels, and those in order of first appearance."""
+    if y.dtype.kind in "ib":
+        indices, distinct = y.astype(np.int64), np.empty(SMALL_LABELS, dtype=np.int64)
+        n_distinct = _index_small_labels(indices, distinct, np.full(SMALL_LABELS, -1))
+        if n_distinct >= 0:
+            return indices, distinct[:n_distinct].astype(y.dtype)
+    indices, distinct = pd.factorize(y)
+    if len(y) and indices.min() < 0:
+        raise ValueError(f"Input y contains NaN: row {indices.argmin()} has no label.")
+    return indices, distinct
+
+
+@borrowing_kernel
+def _index_small_labels(labels: np.ndarray, distinct: np.ndarray, index_of: np.ndarray) -> int:
+    """Replace labels by indices and return how many are distinct; -1 unless all fit the table."""
+    n_distinct = 0
+    for row in range(len(labels)):
+        place = np.uint64(labels[row] + 1)
+        if place >= len(index_of):
+            return -1
+        if index_of[place] < 0:
+            index_of[place], distinct[n_distinct] = n_distinct, labels[row]
+            n_distinct += 1
+        labels[row] = index_of[place]
+    return n_distinct
+
+
+@borrowing_kernel
+def _most_probable(by_code: np.ndarray, positions: np.ndarray, best: np.ndarray) -> None:
+    for row in range(len(by_code)):
+        top, winner = by_code[row, 0], positions[0]
+        for code in range(1, by_code.shape[1]):
+            chance = by_code[row, code]
+            leads = (chance > top) | ((chance == top) & (positions[code] < winner))
+            top, winner = max(top, chance), positions[code] if leads else winner
+        best[row] = winner
 
 
 def _is_text(classes: np.ndarray) -> bool:

@@ -71,7 +71,7 @@ def _from_columns(shape: tuple[int, int], names: list[Any] | None, columns: list
 
 def _from_pandas(X: pd.DataFrame) -> Table:
     _check_width(X.shape[1])
-    table = Table(X.shape, X.columns.tolist(), [], [])
+    table = Table(X.shape, _listed(X.columns), [], [])
     # The public ways to reach columns build a Series each, which costs more than a tree's work.
     for group in X._mgr.blocks:
         positions, values = group.mgr_locs.as_array, group.values
@@ -122,10 +122,18 @@ def _objects_as_numbers(values: np.ndarray) -> np.ndarray | None:
 def as_categories(values: Any) -> tuple[np.ndarray, list[Any]]:
     """Return a column's distinct values, and each row's index among them (-1 if missing)."""
     if isinstance(values, pd.Categorical):
-        if len(values.categories) <= len(values.codes) + 20:
-            return values.codes, values.categories.tolist()
+        codes, categories = values.codes, values.categories
+        if len(categories) <= len(codes) + 20:
+            return codes, _listed(categories)
         values = np.asarray(values, dtype=object)
     indices, distinct = (
         pd.factorize(values) if isinstance(values, np.ndarray) else values.factorize()
     )
-    return indices, distinct.tolist()
+    return indices, _listed(distinct)
+
+
+def _listed(values: Any) -> list[Any]:
+    array = getattr(values, "_values", values)
+    if isinstance(array, pd.arrays.ArrowStringArray):  # several times faster than through pandas
+        return array.__arrow_array__().to_pylist()
+    return values.tolist()

@@ -114,8 +114,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the most probable class of each row."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        by_code = self._proba(self._encode(X))
+        return self._labels.most_probable(by_code)
 
     def _encode(self, X: ArrayLike) -> np.ndarray:
         """Check and code rows that are not to be learned."""
