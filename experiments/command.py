@@ -21,9 +21,9 @@ from skstream_ep.streams import Agrawal, Hyperplane
 
 BLOCK = 1000
 STREAMS = {
-    "10 numbers": (Hyperplane(n_features=10), 200_000),
-    "200 numbers": (Hyperplane(n_features=200), 20_000),
-    "6 numbers, 3 words": (Agrawal(4), 200_000),
+    "10 numbers": (Hyperplane(n_features=10), 60_000),
+    "200 numbers": (Hyperplane(n_features=200), 8_000),
+    "6 numbers, 3 words": (Agrawal(4), 60_000),
 }
 FORMS = ("csv", "semicolons.csv", "arff", "parquet")
 

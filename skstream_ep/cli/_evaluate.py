@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from skstream_ep.cli._arguments import DEFAULT_MODEL
@@ -20,6 +21,7 @@ from skstream_ep.evaluation import PredictedBlock, PrequentialResult, prequentia
 from skstream_ep.evaluation.metrics import check_metric
 from skstream_ep.evaluation.report import html_report, plot_figure
 from skstream_ep.evaluation.report_tables import metrics_note, score_table
+from skstream_ep.patterns.ceep import CEEPClassifier
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 
@@ -59,7 +61,7 @@ def run(arguments: Namespace) -> None:
                 drafts["plot"], format=plot_format, dpi=150
             )
         if "report" in drafts:
-            patterns = newest.patterns() if newest else None
+            patterns = _patterns_of(*newest.rows()) if newest else None
             page = html_report(result, rows.title, about, arguments.metric, patterns)
             drafts["report"].write(page.encode(errors="replace"))
 
@@ -94,6 +96,10 @@ def _about(rows: Input, result: PrequentialResult, arguments: Namespace) -> str:
     if arguments.labelled < 1:
         facts.append(f"{100 * arguments.labelled:g}% of labels given")
     return ", ".join(facts)
+
+
+def _patterns_of(X: pd.DataFrame, y: np.ndarray) -> dict[str, pd.DataFrame]:
+    return {f"Mined from the last {len(y):,} rows": CEEPClassifier().fit(X, y).patterns_}
 
 
 def _write_predictions(block: PredictedBlock, names: Iterable[str], file: IO[bytes]) -> None:

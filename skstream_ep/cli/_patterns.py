@@ -14,9 +14,13 @@ from skstream_ep.cli._signals import check_signals
 from skstream_ep.cli._terminal import print_table, say
 from skstream_ep.evaluation.report_tables import PATTERNS_NOTE, pattern_table, strongest
 
+# CEEP's own thresholds are tuned to classify, and may leave a class with no pattern to read.
+_FOR_READING = {"ceep": ["min_support=0.05", "min_growth=2", "max_length=3"]}
+
 
 def run(arguments: Namespace) -> None:
-    (model,) = make_models([arguments.model], arguments.set, arguments.seed).values()
+    settings = [*_FOR_READING.get(arguments.model, []), *arguments.set]
+    (model,) = make_models([arguments.model], settings, arguments.seed).values()
     with whole_files({"output": arguments.output}, arguments.file) as drafts:
         with open_file(arguments, block_size=5000) as blocks:
             sample = RandomRows(len(blocks.features), arguments.seed)
@@ -56,4 +60,4 @@ def run(arguments: Namespace) -> None:
         say()
         say(PATTERNS_NOTE)
     else:
-        say("None was found. Try --set min_support=0.01 --set min_growth=1.5.")
+        say("None was found. Try a lower --set min_support, such as 0.01.")

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from skstream_ep._slicing import join_rows
-from skstream_ep.patterns.ceep import CEEPClassifier
 from skstream_ep.streams.files import Rows
 
 MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS = 200_000, 5_000_000
@@ -64,11 +63,9 @@ class NewestRows:
         while self._parts and self._n_held - len(self._parts[0][1]) >= self._size:
             self._n_held -= len(self._parts.popleft()[1])
 
-    def patterns(self) -> dict[str, pd.DataFrame]:
+    def rows(self) -> Rows:
         X, y = (join_rows(part)[-self._size :] for part in zip(*self._parts, strict=True))
-        return {
-            f"Mined from the last {len(y):,} rows": CEEPClassifier().fit(X, _typed(y)).patterns_
-        }
+        return X, _typed(y)
 
 
 def _labelled(X: pd.DataFrame, y: np.ndarray) -> Rows:

@@ -30,8 +30,6 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNOREC
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[^\s,{{}}%'"][^\s,{{}}%]*|\S""")
 _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
-# Arrow knows no comments, sparse rows, second kind of quote or escapes.
-_IRREGULAR = ("%", "{", '"', "\\", "\t", " '", "'?'", "''")
 
 
 @dataclass
@@ -97,17 +95,33 @@ def _chunks(path: Path, encoding: str, missing: Collection[str]) -> Iterator[pa.
         header = _read_header(text)
         width, line = len(header.names), header.n_lines + 1
         for piece in whole_lines(text, width):
-            table = None
-            if not any(mark in piece for mark in _IRREGULAR):
-                plain = piece.replace(", ", ",").replace(",\n", "\n") if "'" not in piece else piece
-                last_line = plain[plain.rfind("\n", 0, -1) + 1 :]
-                if last_line.count("'") % 2 == 0 and ("'" in plain or " " not in plain):
-                    table = parse_plain(plain, width, line, ["?", "", *missing], quote_char="'")
+            table = _parse_regular(piece, width, line, missing)
             if table is None:
                 yield from tabulate(_records(piece, line, header), width, missing)
             else:
                 yield table
             line += piece.count("\n") if table is None else table.num_rows
+
+
+def _parse_regular(piece: str, width: int, line: int, missing: Collection[str]) -> pa.Table | None:
+    """Arrow knows no comments, sparse rows, second kind of quote or escapes."""
+    if any(mark in piece for mark in '%{"\\\t'):
+        return None
+    if "'" in piece:
+        last_line = piece[piece.rfind("\n", 0, -1) + 1 :]
+        if last_line.count("'") % 2 or any(
+            marks in piece for marks in (" '", " ?", "? ", "'?'", "''")
+        ):
+            return None
+    elif " " in piece and " " in (piece := piece.replace(", ", ",")):
+        return None
+    markers = ["?", "", *missing]
+    table = parse_plain(piece, width, line, markers, quote_char="'")
+    if table is None and piece.endswith(",\n"):  # MOA ends each row with a comma
+        table = parse_plain(piece, width + 1, line, markers, quote_char="'")
+        is_padded = table is not None and table[width].null_count == table.num_rows
+        return table.remove_column(width) if table and is_padded else None
+    return table
 
 
 def _records(piece: str, first_line: int, header: _Header) -> Iterator[Record]:

@@ -45,6 +45,8 @@ def open_delimited(
         raise ValueError(
             "it is not plain text; if it was saved as UTF-16, set `encoding` to utf-16"
         )
+    if next((line for line in head if line.strip()[:1] not in "%"), "").lower().startswith("@rel"):
+        raise ValueError("it is ARFF, so its name must end in .arff")
     layout = find_layout(head, separator, header, skip_lines, target, missing)
     return Source(
         layout.names,

@@ -14,6 +14,7 @@ from skstream_ep.streams._source import check_width, show
 # On a tie the comma loses, because it also turns up in numbers and in prose.
 _SEPARATORS = "\t;|,"
 _FIGURE = re.compile(r"\W{0,3}\d|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}")
+_EXPONENT = re.compile(r"[eE](?=[-+]?\d)")
 
 Row = tuple[int, list[str]]
 
@@ -78,7 +79,7 @@ def _rows(head: list[str], separator: str, offset: int = 0) -> list[Row]:
     line = offset + 1
     try:
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := list(map(str.strip, cells))):
                 rows.append((line, cells))
             line = offset + reader.line_num + 1  # type: ignore[attr-defined]
     except csv.Error:
@@ -92,7 +93,7 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _filled_width(cells: list[str]) -> int:
-    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)
 
 
 def _find_separator(head: list[str]) -> str:
@@ -126,11 +127,8 @@ def _find_header(
     if not full:
         return 0 if header else None
     evidence = _Evidence(rows, width, target, missing, full[0])
-    # Group names may stand above the header and units below it; both leave more gaps.
-    above_data = [
-        i for i in takewhile(evidence.may_be_above_data, full[:5]) if evidence.is_wordy(i)
-    ]
-    top = max(above_data or full[:1], key=lambda i: (evidence.names_target(i), evidence.filled(i)))
+    above_data = filter(evidence.is_wordy, takewhile(evidence.may_be_above_data, full[:5]))
+    top = max(above_data, key=evidence.merit, default=full[0])
     return top if header or len(rows) == 1 or evidence.is_header(top) else None
 
 
@@ -142,13 +140,16 @@ class _Evidence:
     ) -> None:
         self.rows, self.width, self.target, self.missing = rows, width, target, missing
         self.figure_columns = {
-            position
+            position: set(cells)
             for position, cells in enumerate(self._columns((start + len(rows) + 1) // 2))
             if _mostly_figures([cell for cell in cells if cell not in missing])
         }
 
-    def filled(self, index: int) -> int:
-        return sum(map(bool, self.rows[index][1]))
+    def merit(self, index: int) -> tuple[bool, int, bool]:
+        """Group names and units leave more gaps than a header; a title is set off from it."""
+        line, cells = self.rows[index]
+        is_set_off = all(below > line + 1 for below, _ in self.rows[index + 1 : index + 2])
+        return self.names_target(index), sum(map(bool, cells)), not is_set_off
 
     def names_target(self, index: int) -> bool:
         if not isinstance(self.target, str) or self.target.isdigit():
@@ -181,11 +182,11 @@ class _Evidence:
         figures = [cell for cell in cells if _FIGURE.match(cell)]
         counts_from = [i for i in (0, 1) if figures == [str(i + j) for j in range(len(figures))]]
         is_numbered = bool(counts_from) and len(figures) > 2 and not any(recurs)
-        has_word = any(self._words_over_figures(index))
-        is_odd = has_word or (words and not any(recurs) and any(_repeats(c) for _, c in words))
-        if is_numbered and (is_odd or len(figures) > 5):
+        n_unique = 0 if any(recurs) else sum(_repeats(column) for _, column in words)
+        n_signs = n_unique + sum(self._words_over_figures(index))
+        if (n_unique and n_signs > 1) or (is_numbered and (n_signs or len(figures) > 5)):
             return True
-        if is_odd or (is_numbered and counts_from == [0]):
+        if n_signs or (is_numbered and counts_from == [0]):
             raise ValueError(f"cannot tell whether line {line} names the columns; set `header`")
         return False
 
@@ -196,7 +197,11 @@ class _Evidence:
         return [(i, cell) for i, cell in enumerate(self.rows[index][1]) if cell not in self.missing]
 
     def _words_over_figures(self, index: int) -> list[bool]:
-        return [not _FIGURE.match(c) for i, c in self._present(index) if i in self.figure_columns]
+        return [
+            not _is_like(cell, self.figure_columns[i])
+            for i, cell in self._present(index)
+            if i in self.figure_columns
+        ]
 
     def _words_over_words(self, index: int) -> list[tuple[str, tuple[str, ...]]]:
         below = self._columns(index + 1)
@@ -205,6 +210,16 @@ class _Evidence:
             for i, cell in self._present(index)
             if i not in self.figure_columns and i < len(below)
         ]
+
+
+def _is_like(cell: str, figures: set[str]) -> bool:
+    return cell in figures or bool(_FIGURE.match(cell) and _marks([cell]) <= _marks(figures))
+
+
+def _marks(cells: Iterable[str]) -> set[str]:
+    """What tells "1st" or "=1+1" from the numbers below it. All letters count as one."""
+    found = set(_EXPONENT.sub("", " ".join(cells))).difference(" .,'+-()\u2212\u00a0\u202f")
+    return {"a" if mark.isalpha() else mark for mark in found if not mark.isdigit()}
 
 
 def _repeats(column: tuple[str, ...]) -> bool:

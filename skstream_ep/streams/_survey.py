@@ -16,7 +16,8 @@ from skstream_ep.streams._numbers import Numbers, are_numbers, common_unit
 from skstream_ep.streams._source import BATCH_CELLS, Source, in_batches, show, trimmed
 
 _SAMPLE_ROWS = 5000
-_PLAINLY_A_FRACTION = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
+_PLAINLY_A_FRACTION = re.compile(r"-?(0[.,]\d+|\d+[.,](\d\d?|\d{4,}))")
+_IP_ADDRESS = r"^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$"
 _LOOKS_NUMERIC = r"^\PL{0,3}\pN|^[A-Za-z]{3,9}\.? \d"
 
 
@@ -36,6 +37,7 @@ class Survey:
 
     source: Source
     missing: Collection[str]
+    no_figure: Collection[str]  # `missing`, and words that are missing only among figures
     decimal: str | None
     date_order: str | None
     _found: dict[int, Any] = field(default_factory=dict)
@@ -58,18 +60,22 @@ class Survey:
         """Return a converter, a doubt, or None if the column has no values here."""
         if values.null_count == len(values):
             return None
-        if self.decimal != "," and Numbers().cast(values) is not None:
-            # The usual case, settled without the costly patterns below.
-            if self.decimal or not pc.any(pc.match_substring(values, ".")).as_py():
-                return Numbers(self.decimal, missing=self.missing)
+        # The usual cases, settled without the costly patterns below.
+        for mark in self.decimal or ".,":
+            if Numbers(mark).cast(values) is None:
+                continue
+            if self.decimal or not pc.any(pc.match_substring(values, mark)).as_py():
+                return Numbers(self.decimal, missing=self.no_figure)
             if any(map(_PLAINLY_A_FRACTION.fullmatch, values[:100].drop_null().to_pylist())):
-                return Numbers(".", missing=self.missing)
-        values = trimmed(values, self.missing)
+                return Numbers(mark, missing=self.no_figure)
+        values = trimmed(values, self.no_figure)
         lines, values = lines.filter(values.is_valid()), values.drop_null()
         if not len(values):
             return None
         if not pc.any(pc.match_substring_regex(values, _LOOKS_NUMERIC)).as_py():
             return Categories(self.missing, as_typed=True, words_only=True)
+        if pc.mean(pc.match_substring_regex(values, _IP_ADDRESS)).as_py() > 0.5:
+            return Categories(self.missing)
         if found := self._as_numbers(values, lines) or self._as_dates(values, lines):
             return found
         is_number = are_numbers(values)
@@ -90,13 +96,13 @@ class Survey:
         if not _is_typed(values, point | comma):
             return None
         if self.decimal:
-            return Numbers(self.decimal, unit, self.missing)
+            return Numbers(self.decimal, unit, self.no_figure)
         only_point, only_comma = (point & ~comma).sum(), (comma & ~point).sum()
         if only_point or only_comma:
-            return Numbers("." if only_point >= only_comma else ",", unit, self.missing)
+            return Numbers("." if only_point >= only_comma else ",", unit, self.no_figure)
         marked = point & np.asarray(pc.match_substring_regex(bare, "[.,]"))
         if not marked.any():
-            return Numbers(None, unit, self.missing)
+            return Numbers(None, unit, self.no_figure)
         row = int(marked.argmax())
         return _Doubt(values[row].as_py(), lines[row].as_py(), False, unit)
 
@@ -111,7 +117,7 @@ class Survey:
         elif is_mixed_order and fits["dmy"].sum() == fits["mdy"].sum():
             row = int(fits[best].argmax())
             return _Doubt(values[row].as_py(), lines[row].as_py(), True)
-        return Dates(best, self.missing)
+        return Dates(best, self.no_figure)
 
     def _habit(self, kind: type, name: str, choices: tuple[str, str]) -> str | None:
         """Return the decimal mark or date order that all clear columns share, if any."""
@@ -122,20 +128,20 @@ class Survey:
     def _resolve(self, found: Any) -> Any:
         if isinstance(found, _Doubt) and found.is_date:
             order = self._habit(Dates, "order", ("dmy", "mdy"))
-            return order and Dates(order, self.missing)
+            return order and Dates(order, self.no_figure)
         if isinstance(found, _Doubt) or (isinstance(found, Numbers) and found.decimal is None):
             decimal = self._habit(Numbers, "decimal", (".", ","))
             # 1.234 is a fraction, except where semicolons hint at decimal commas.
             is_open = isinstance(found, _Doubt) and decimal is None
             if is_open and ("," in found.value or self.source.separator == ";"):
                 return None
-            return Numbers(decimal, found.unit, self.missing)
+            return Numbers(decimal, found.unit, self.no_figure)
         return found
 
     def _final(self, position: int) -> Any:
         found = self._found.get(position)
         if found is None:
-            return Numbers(missing=self.missing)
+            return Numbers(missing=self.no_figure)
         if (converter := self._resolve(found)) is not None:
             return converter
         problem = (

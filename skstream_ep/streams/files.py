@@ -29,7 +29,8 @@ from skstream_ep.streams._source import (
 )
 from skstream_ep.streams._survey import Survey
 
-MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N")
+MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
+_MISSING_AMONG_FIGURES = ("None", "none", "na", "NaT")
 _OTHER_FORMATS = {".xls", ".xlsx", ".ods", ".zip", ".tar", ".tgz", ".zst", ".json", ".jsonl"}
 _MAX_BATCH_ROWS = 20_000
 
@@ -109,9 +110,9 @@ def read_stream(
         Columns to read as categories even if they look like numbers or dates. Their values are
         told apart by letter case, too.
     missing : str or list of str, default=None
-        The values that mean "missing", besides an empty cell. None stands for ``?``, ``NA``,
-        ``N/A``, ``n/a``, ``#N/A``, ``NaN``, ``nan``, ``NULL``, ``null`` and ``\\\\N`` in delimited
-        text. ARFF's ``?`` and Parquet's null are always missing.
+        The values that mean "missing", besides an empty cell. In delimited text, None stands for
+        ``?``, ``NA``, ``N/A``, ``NaN``, ``NULL`` and the like. ARFF's ``?`` and Parquet's null
+        are always missing.
     allow_unlabelled : bool, default=False
         Give a missing label as None instead of raising.
     encoding : str, default="utf-8"
@@ -159,7 +160,8 @@ def read_stream(
             if position not in nominal or isinstance(converter, Categories)
         }
         unknown = [position for position in [*features, label] if position not in converters]
-        converters |= Survey(source, markers, decimal, date_order).converters(unknown)
+        no_figure = [*markers, *(_MISSING_AMONG_FIGURES if missing is None else ())]
+        converters |= Survey(source, markers, no_figure, decimal, date_order).converters(unknown)
         used = {position: converters[position] for position in [*features, label]}
         _check_types(source, used, label)
         used[label] = Labels(used[label], allow_unlabelled)

@@ -83,6 +83,26 @@ def test_missing_replaces_the_usual_markers(read):
     assert X["x"].isna().tolist() == [True, False, True] and y.tolist() == ["NA", "EU", "EU"]
 
 
+def test_none_is_missing_among_numbers_but_a_value_among_words(read):
+    X, _ = read("x,w,c\nNone,None,0\n2.5,Some,1\n")
+    assert X["x"].isna().tolist() == [True, False] and X["w"].tolist() == ["None", "Some"]
+
+
+def test_addresses_are_not_thousands(read):
+    addresses = ["192.168.100.200", "10.0.0.1"]
+    assert read(column(addresses))[0]["x"].tolist() == addresses
+    assert read(column(["1.234.567.890"]))[0]["x"].tolist() == [1234567890]
+
+
+def test_a_first_row_that_is_like_later_ones_is_no_header(read):
+    assert len(read("none,a\n" + "<5,b\n>=5,a\n<5,a\nnone,b\n" * 9)[1]) == 37
+
+
+def test_arff_gaps_beside_quotes(read):
+    X, _ = read(ARFF + "2,'b'\n ? ,a\n", name="t.arff")
+    assert X["x"].isna().tolist() == [False, False, True]
+
+
 def test_allow_unlabelled(read):
     assert read("x,c\n1,0\n2,\n3,1\n", allow_unlabelled=True)[1].tolist() == [0, None, 1]
 
@@ -145,6 +165,12 @@ def test_an_identifier_is_not_remembered(tmp_path, monkeypatch):
 def test_label_types(read, labels, expected):
     y = read("x,c\n" + "".join(f"1,{label}\n" for label in labels.split()))[1].tolist()
     assert y == expected and type(y[0]) is type(expected[0])
+
+
+@pytest.mark.parametrize("names", ["=1+1,1st", "10%,5 km", "2023,2024,kind,size"])
+def test_names_that_begin_like_numbers(read, names):
+    rows = "1e-5,2,a,b\n3.5,-4,b,a\n" if "kind" in names else "1e-5,2\n3.5,-4\n"
+    assert read(f"{names}\n{rows * 20}")[0].columns.tolist() == names.split(",")[:-1]
 
 
 def test_repeated_names_are_told_apart(read):
@@ -230,7 +256,7 @@ REFUSED = [
     (column(["01/02/2024"]), {}, "line 2, column 'x'.*`date_order`"),
     (column(["2024-01-01"] * 9 + ["2024-02-30"]), {}, "line 11, column 'x'.*not a date"),
     (column([*range(900), *(f"w{i}" for i in range(99))]), {}, "line 902, column 'x': 'w0'"),
-    (column(["none"] * 6000 + list(range(99))), {}, "line 6002, column 'x': '0' is a number"),
+    (column(["absent"] * 6000 + list(range(99))), {}, "line 6002, column 'x': '0' is a number"),
     ("a," * 10_001 + "c\n", {}, "10,002 columns; the limit is 10,000"),
     (table(5), {"name": "t.xlsx"}, "save the table as CSV"),
     (table(5), {"name": "t.parquet"}, "not a readable Parquet file"),
@@ -244,6 +270,7 @@ REFUSED = [
     (ARFF + "2,a,{3}\n", {"name": "t.arff"}, "line 6 gives its row a weight"),
     (ARFF.replace("numeric", "relational"), {"name": "t.arff"}, "line 2.*'relational'"),
     (ARFF.partition("@data")[0], {"name": "t.arff"}, "no @data line"),
+    ("% notes\n\n" + ARFF, {}, "must end in .arff"),
     (table(5), {"block_size": 0}, "`block_size`"),
     (table(5), {"encoding": "nope"}, "`encoding` 'nope'"),
     (table(5), {"separator": "::"}, "`separator`"),

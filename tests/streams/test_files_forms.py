@@ -81,6 +81,7 @@ FORMS = {
     "cr": lambda t: text(t, lineterminator="\r"),
     "no last newline": lambda t: text(t).rstrip(),
     "title": lambda t: "Orders, by day\n\n" + text(t),
+    "title as wide as the table": lambda t: "Orders, by day, town, and item, 2024\n\n" + text(t),
     "padded title": lambda t: "Orders;;;;\n;;;;\n" + text(t, sep=";"),
     "comments": lambda t: "# exported 2024-05-01\n# by: shop\n" + text(t),
     "group names": lambda t: "When,,What,,Who\n" + text(t),
@@ -196,7 +197,7 @@ def test_arff_without_irregular_rows(tmp_path, end, quote):
     rows = "".join(f"{i / 4},{quote}{'ab'[i % 2]}{quote},{i % 3}{end}\n" for i in range(50))
     path = tmp_path / "t.arff"
     path.write_text(
-        "@relation t\n@attribute x real\n@attribute w {a,b}\n@attribute c {0,1,2}\n@data\n\n" + rows
+        "@relation t\n@attribute x real\n@attribute w {a,b}\n@attribute c {0,1,2}\n@data\n" + rows
     )
     ((X, y),) = read_stream(path)
     assert X["x"].tolist() == [i / 4 for i in range(50)]
