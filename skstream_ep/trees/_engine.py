@@ -97,6 +97,11 @@ class EngineClassifier(StreamClassifier):
             state["key"] = new_keys(1, self._seed, index, 1)
         return new_forest(state, subsets, self.n_features_in_)
 
+    def _limit_memory(self, megabytes: float) -> None:
+        """Lower the memory limit of a model that has learned nothing yet."""
+        self.max_memory_mb = min(self.max_memory_mb, megabytes)
+        self._start()
+
     def _subsets(self, n_trees: int, max_features: float | str | None = None) -> np.ndarray:
         """The first few features for each tree, as many as `max_features` asks for."""
         n_features = self.n_features_in_

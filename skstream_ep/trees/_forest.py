@@ -36,7 +36,7 @@ SLOT = np.dtype(
         ("next_attempt", np.float64),
         ("bayes_lead", np.float64),  # how much more often naive Bayes was right than the majority
         ("born", np.int64),  # CVFDT: the first row counted
-        ("rival", np.int64),  # CVFDT: the tree that may replace this subtree, or 0
+        ("alternate", np.int64),  # CVFDT: the tree that may replace this subtree, or 0
     ],
     align=True,
 )
@@ -73,7 +73,7 @@ class Scratch(NamedTuple):
     """Working space for one kernel call; kept apart so that predicting writes to no model."""
 
     values: np.ndarray  # (3, watched): a row's watched values; each feature's low and high
-    scores: np.ndarray  # (3, classes)
+    scores: np.ndarray  # (classes,)
     candidates: np.ndarray  # (5, watched * N_THRESHOLDS)
 
 
@@ -102,7 +102,7 @@ def new_scratch(forest: Forest) -> Scratch:
     n_watched = forest.watched.shape[1]
     return Scratch(
         np.empty((3, n_watched)),
-        np.empty((3, forest.counts.shape[1])),
+        np.empty(forest.counts.shape[1]),
         np.empty((5, n_watched * N_THRESHOLDS), dtype=np.float32),
     )
 

@@ -15,17 +15,17 @@ from skstream_ep.trees._forest import (
 from skstream_ep.trees._leaves import (
     answers_by_bayes,
     bayes_class,
-    largest,
-    leaf_proba,
-    observe,
     gather_watched,
+    largest,
+    observe,
+    total,
+    tree_proba,
 )
 from skstream_ep.trees._nodes import LEAF, leaf_for
 from skstream_ep.trees._random import uniform
 from skstream_ep.trees._splits import best_split, make_split, new_leaves
 
-import os
-MAX_WAIT = float(os.environ.get("MW",0.25))  # a leaf far from splitting waits until it has grown by this share
+MAX_WAIT = 0.25  # a leaf far from splitting waits until it has grown by this share
 
 
 @borrowing_kernel
@@ -89,6 +89,7 @@ def attempt_split(forest: Forest, scratch: Scratch, at: int) -> None:
     if scale > 0:
         i, threshold, gain, second_gain = best_split(forest, scratch, slot)
         enough = scale / max(gain - second_gain, state["tie_threshold"]) ** 2
+        enough -= total(forest.counts[at]) - weight  # as in MOA and river, inherited rows count
         if i >= 0 and weight > enough and make_split(forest, at, i, threshold, gain):
             return
         wait = MAX_WAIT * weight if i < 0 else min(enough - weight, MAX_WAIT * weight)
@@ -108,7 +109,7 @@ def learn_at_leaf(
     values = scratch.values[0]
     gather_watched(forest, slot, X, row, values)
     if by_bayes or (weight > 0 and forest.state[0]["leaf_rule"] == ADAPTIVE):
-        bayes = bayes_class(forest, scratch.scores[0], slot, values)
+        bayes = bayes_class(forest, scratch.scores, slot, values)
         if bayes >= 0:
             record["bayes_lead"] += weight * ((bayes == label) - (predicted == label))
             predicted = bayes if by_bayes else predicted
@@ -119,7 +120,7 @@ def learn_at_leaf(
     return predicted
 
 
-@borrowing_kernel
+@inlined_kernel
 def learn_row(
     forest: Forest, scratch: Scratch, tree: int, X: np.ndarray, row: int, label: int, weight: float
 ) -> int:
@@ -148,13 +149,12 @@ def learn_rows(
 
 @borrowing_kernel
 def add_votes(
-    forest: Forest, scratch: Scratch, votes: np.ndarray, X: np.ndarray, total: np.ndarray
+    forest: Forest, scratch: Scratch, votes: np.ndarray, X: np.ndarray, summed: np.ndarray
 ) -> None:
-    """Add each tree's probabilities, times its vote, to `total`."""
+    """Add each tree's probabilities, times its vote, to `summed`."""
     for tree in range(len(votes)):
         if votes[tree] > 0:
             for row in range(len(X)):
-                at = leaf_for(forest.nodes, forest.roots[tree], X, row)
-                leaf_proba(forest, scratch, at, X, row)
-                for label in range(total.shape[1]):
-                    total[row, label] += votes[tree] * scratch.scores[0, label]
+                tree_proba(forest, scratch, tree, X, row)
+                for label in range(summed.shape[1]):
+                    summed[row, label] += votes[tree] * scratch.scores[label]

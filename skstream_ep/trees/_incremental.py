@@ -16,9 +16,10 @@ class IncrementalTree(TreeInspection, EngineClassifier):
     """Base of the incremental trees, which differ in their split bound or in what they forget."""
 
     max_features: float | str | None
+    _n_trees = 1  # the first answers; any others are spares
 
-    def _new_forests(self, n_trees: int = 1) -> list[Forest]:
-        subsets = self._subsets(n_trees, self.max_features)
+    def _new_forests(self) -> list[Forest]:
+        subsets = self._subsets(self._n_trees, self.max_features)
         rule = SUBSET_FIXED if self.max_features is None else SUBSET_PER_LEAF
         return [self._new_forest(subsets, rule)]
 

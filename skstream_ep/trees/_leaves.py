@@ -20,11 +20,11 @@ from skstream_ep.trees._forest import (
     Forest,
     Scratch,
 )
+from skstream_ep.trees._nodes import leaf_for
 
-import os
-REFRESH_GROWTH = float(os.environ.get("RG",0.1))  # naive Bayes terms are worked out again when a class has changed this much
-PRIOR_SCATTER = float(os.environ.get("PS",0.02))  # in squared ranges of the feature; keeps variances positive at any scale
-MAX_PENALTY = float(os.environ.get("MP",1e6))  # of one feature, so that scores stay finite
+REFRESH_GROWTH = 0.05  # naive Bayes terms are worked out again when a class has changed this much
+PRIOR_SCATTER = 0.02  # in squared ranges of the feature; keeps variances positive at any scale
+MAX_PENALTY = 20.0  # of one feature, so that one outlying value cannot decide alone
 UNIFORM_SHARE = 1e-4  # of each answer, so that no known class is called impossible
 
 
@@ -76,6 +76,15 @@ def observe(
 
 
 @inlined_kernel
+def observe_row(
+    forest: Forest, scratch: Scratch, at: int, X: np.ndarray, row: int, label: int, weight: float
+) -> None:
+    """`observe` a row of X."""
+    gather_watched(forest, forest.nodes[at]["slot"], X, row, scratch.values[0])
+    observe(forest, scratch, at, scratch.values[0], label, weight)
+
+
+@inlined_kernel
 def _update_moments(moments: np.ndarray, values: np.ndarray, weight: float) -> None:
     # Welford's update, which holds at any offset.
     for i in range(len(values)):
@@ -111,6 +120,19 @@ def find_ranges(forest: Forest, slot: int, low: np.ndarray, high: np.ndarray) ->
 
 
 @borrowing_kernel
+def tighten_ranges(forest: Forest, slot: int) -> None:
+    """Pull numeric ranges in towards their means, since taking a row back cannot shrink them."""
+    for cell in forest.cell_of[slot]:
+        for i in range(forest.watched.shape[1] if cell >= 0 else 0):
+            moments, feature = forest.moments[cell], forest.watched[slot, i]
+            if forest.offsets[feature + 1] == forest.offsets[feature]:
+                count = moments[COUNT, i]
+                reach = 6 * math.sqrt(moments[SCATTER, i] / count) if count > 0 else -np.inf
+                moments[LOW, i] = max(moments[LOW, i], moments[MEAN, i] - reach)
+                moments[HIGH, i] = min(moments[HIGH, i], moments[MEAN, i] + reach)
+
+
+@borrowing_kernel
 def _refresh_bayes(forest: Forest, scratch: Scratch, at: int) -> None:
     slot = forest.nodes[at]["slot"]
     low, high = scratch.values[1], scratch.values[2]
@@ -137,12 +159,12 @@ def _refresh_bayes(forest: Forest, scratch: Scratch, at: int) -> None:
 
 @vector_kernel
 def _gaussian_penalty(moments: np.ndarray, values: np.ndarray) -> float:
-    total = 0.0
+    penalty = 0.0
     for i in range(len(values)):
         gap = values[i] - moments[CENTRE, i]
         term = min(gap * gap * moments[PRECISION, i], MAX_PENALTY) + moments[LOG_WIDTH, i]
-        total += 0.0 if np.isnan(gap) else term
-    return total
+        penalty += 0.0 if np.isnan(gap) else term
+    return penalty
 
 
 @inlined_kernel
@@ -180,6 +202,14 @@ def largest(amounts: np.ndarray) -> int:
 
 
 @inlined_kernel
+def total(amounts: np.ndarray) -> float:
+    result = 0.0
+    for amount in amounts:
+        result += amount
+    return result
+
+
+@inlined_kernel
 def answers_by_bayes(forest: Forest, slot: int) -> bool:
     rule = forest.state[0]["leaf_rule"]
     if slot < 0 or rule == MAJORITY:
@@ -188,23 +218,27 @@ def answers_by_bayes(forest: Forest, slot: int) -> bool:
 
 
 @inlined_kernel
-def leaf_proba(forest: Forest, scratch: Scratch, at: int, X: np.ndarray, row: int) -> None:
-    """Put a leaf's probabilities for a row in the first scratch scores."""
-    slot, proba, best = forest.nodes[at]["slot"], scratch.scores[0], -1
+def to_proba(forest: Forest, at: int, scores: np.ndarray, bayes: int) -> None:
+    """Turn `bayes_class`'s scores into probabilities; if `bayes` is -1, use the class counts."""
+    if bayes >= 0:
+        top = scores[bayes]
+        for label in range(len(scores)):
+            lag = scores[label] - top
+            scores[label] = 1.0 if lag == 0 else math.exp(lag) if lag > -20 else 0.0
+    else:
+        for label in range(len(scores)):
+            scores[label] = forest.counts[at, label] + 1e-300
+    scale, floor = (1 - UNIFORM_SHARE) / total(scores), UNIFORM_SHARE / len(scores)
+    for label in range(len(scores)):
+        scores[label] = scores[label] * scale + floor
+
+
+@inlined_kernel
+def tree_proba(forest: Forest, scratch: Scratch, tree: int, X: np.ndarray, row: int) -> None:
+    """Put a tree's probabilities for a row in the scratch scores."""
+    at = leaf_for(forest.nodes, forest.roots[tree], X, row)
+    slot, bayes = forest.nodes[at]["slot"], -1
     if answers_by_bayes(forest, slot):
         gather_watched(forest, slot, X, row, scratch.values[0])
-        best = bayes_class(forest, proba, slot, scratch.values[0])
-    total = 0.0
-    if best >= 0:
-        top = proba[best]
-        for label in range(len(proba)):
-            lag = proba[label] - top
-            proba[label] = 1.0 if lag == 0 else math.exp(lag) if lag > -20 else 0.0
-            total += proba[label]
-    else:
-        for label in range(len(proba)):
-            proba[label] = forest.counts[at, label] + 1e-300
-            total += proba[label]
-    scale, floor = (1 - UNIFORM_SHARE) / total, UNIFORM_SHARE / len(proba)
-    for label in range(len(proba)):
-        proba[label] = proba[label] * scale + floor
+        bayes = bayes_class(forest, scratch.scores, slot, scratch.values[0])
+    to_proba(forest, at, scratch.scores, bayes)

@@ -25,7 +25,7 @@ def make_room(forest: Forest, slots_per_row: int) -> Forest:
         _prune(forest, int(0.8 * max_nodes))
         forest = live_part(forest)
     leaf_bytes = slot_bytes + cell_bytes * max(len(forest.cells) / max(len(forest.slots), 1), 1)
-    if _freeze(forest, int(LEAF_SHARE * state["max_bytes"] / leaf_bytes)):
+    if _freeze(forest, LEAF_SHARE * state["max_bytes"] / leaf_bytes):
         forest = live_part(forest)
 
     state = forest.state[0]
@@ -83,7 +83,7 @@ def _prune(forest: Forest, n_nodes: int) -> None:
     nodes["feature"][pruned], nodes["slot"][pruned] = LEAF, UNSTARTED
 
 
-def _freeze(forest: Forest, n_growing: int) -> bool:
+def _freeze(forest: Forest, n_growing: float) -> bool:
     """Let only the leaves that err most keep statistics. Return whether any lost theirs."""
     slot = forest.nodes["slot"]
     wanting = np.flatnonzero((forest.nodes["feature"] == LEAF) | (slot >= 0))
@@ -93,7 +93,7 @@ def _freeze(forest: Forest, n_growing: int) -> bool:
     counts = forest.counts[wanting]
     errors = counts.sum(axis=1) - counts.max(axis=1)
     errors[np.isin(wanting, forest.roots)] = np.inf  # a tree that cannot start is no use at all
-    n_growing = max(n_growing, len(forest.roots))
+    n_growing = max(int(n_growing), len(forest.roots))
     slot[wanting[np.argsort(-errors, kind="stable")[n_growing:]]] = FROZEN
     return True
 

@@ -18,7 +18,7 @@ from skstream_ep.trees._forest import (
     Forest,
     Scratch,
 )
-from skstream_ep.trees._leaves import find_ranges
+from skstream_ep.trees._leaves import find_ranges, total
 from skstream_ep.trees._nodes import LEAF
 
 MIN_BRANCH_SHARE = 0.01  # two branches must each take this much
@@ -61,7 +61,11 @@ def _tally_thresholds(forest: Forest, scratch: Scratch, slot: int) -> int:
     find_ranges(forest, slot, low, high)
     gini, per_weight = forest.state[0]["gini"] != 0, 1 / forest.slots[slot]["weight"]
     scores, shares = scratch.candidates[0], scratch.candidates[1]
-    left, left_terms, right_terms = scratch.candidates[2], scratch.candidates[3], scratch.candidates[4]
+    left, left_terms, right_terms = (
+        scratch.candidates[2],
+        scratch.candidates[3],
+        scratch.candidates[4],
+    )
     for j in range(len(left)):
         left[j] = left_terms[j] = right_terms[j] = 0
     n_candidates = 0
@@ -74,7 +78,9 @@ def _tally_thresholds(forest: Forest, scratch: Scratch, slot: int) -> int:
                 scale, share = _inverse_deviation(moments, i), moments[COUNT, i] * per_weight
                 for step in range(N_THRESHOLDS):
                     j = np.uint64(n_candidates + step)
-                    scores[j] = _standard_score(moments, i, _threshold(low[i], high[i], step), scale)
+                    scores[j] = _standard_score(
+                        moments, i, _threshold(low[i], high[i], step), scale
+                    )
                     shares[j] = share
                 n_candidates += N_THRESHOLDS
         for j in range(n_candidates):
@@ -122,7 +128,11 @@ def best_split(forest: Forest, scratch: Scratch, slot: int) -> tuple[int, float,
     gini = forest.state[0]["gini"] != 0
     low, high = scratch.values[1], scratch.values[2]
     after, present = scratch.candidates[0], scratch.candidates[1]
-    left, left_terms, right_terms = scratch.candidates[2], scratch.candidates[3], scratch.candidates[4]
+    left, left_terms, right_terms = (
+        scratch.candidates[2],
+        scratch.candidates[3],
+        scratch.candidates[4],
+    )
     before, j = scratch.values[0], 0
     for i in range(len(low)):
         if high[i] > low[i]:
@@ -156,6 +166,24 @@ def best_split(forest: Forest, scratch: Scratch, slot: int) -> tuple[int, float,
         if gain > best_gain:
             best, best_threshold, best_gain = i, threshold, gain
     return best, best_threshold, best_gain, second_gain
+
+
+@borrowing_kernel
+def standing_gain(forest: Forest, at: int) -> float:
+    """The gain of an inner node's split, from its children's class counts."""
+    gini, first = forest.state[0]["gini"] != 0, forest.nodes[at]["first_child"]
+    counts = forest.counts[first : first + forest.nodes[at]["n_children"]]
+    weight, after, terms = 1e-300, 0.0, float32(0)
+    for child in range(len(counts)):
+        weight += total(counts[child])
+    for label in range(counts.shape[1]):
+        terms += purity_term(float32(total(counts[:, label]) / weight), gini)
+    for child in range(len(counts)):
+        child_terms = float32(0)
+        for count in counts[child]:
+            child_terms += purity_term(float32(count / weight), gini)
+        after += impurity(float32(total(counts[child]) / weight), child_terms, gini)
+    return impurity(float32(1), terms, gini) - after
 
 
 @borrowing_kernel
