@@ -1,16 +1,20 @@
 """Any scikit-learn classifier or pipeline, behind the interface of our own members."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import get_tags
+from sklearn.utils import InputTags, get_tags
 from sklearn.utils._param_validation import InvalidParameterError
 from sklearn.utils.validation import has_fit_parameter
 
+from skstream_ep._parallel import MIN_PARALLEL_SECONDS
 from skstream_ep._rows import Block
 from skstream_ep.base import StreamClassifier
 
@@ -35,7 +39,7 @@ class ForeignMember(StreamClassifier):
         self._shares = np.ones(1)
 
     def _seconds_to_learn(self, rows: Block) -> float:
-        return 3e-3 + 5e-7 * rows.X.size
+        return MIN_PARALLEL_SECONDS  # its cost is unknown, so `n_jobs` is taken at its word
 
     def _learn_all(self, rows: Block) -> None:
         self._train_new(rows, "fit")
@@ -47,15 +51,18 @@ class ForeignMember(StreamClassifier):
         # Its classes were fixed at its first call; younger members learn the later ones.
         rows = rows.take(np.isin(rows.y, self._class_codes))
         if len(rows):
+            self._arity = rows.arity
             self.estimator_ = self._trained(copy.deepcopy(self.estimator_), "partial_fit", rows)
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
         if self.estimator_ is None:
             return np.tile(self._shares, (len(X), 1))
-        if hasattr(self.estimator_, "predict_proba"):
-            known = np.nan_to_num(self.estimator_.predict_proba(self._features(X)))
-        else:
-            known = self.estimator_.predict(self._features(X))[:, None] == self.estimator_.classes_
+        estimator, features = self.estimator_, self._features(X)
+        with _failing_by_name(estimator):
+            if hasattr(estimator, "predict_proba"):
+                known = np.nan_to_num(estimator.predict_proba(features))
+            else:
+                known = np.reshape(estimator.predict(features), (-1, 1)) == estimator.classes_
         proba = np.zeros((len(X), len(self._shares)))
         proba[:, self._class_codes] = known
         proba[proba.sum(axis=1) == 0] = self._shares
@@ -66,15 +73,21 @@ class ForeignMember(StreamClassifier):
         if np.count_nonzero(self._shares) < 2:
             return
         estimator = clone(self.estimator)
-        seeds = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
-        estimator.set_params(**dict.fromkeys(seeds, self._seed))
-        self._choose_features(rows)
+        parameters = estimator.get_params()
+        unseeded = [
+            name
+            for name, value in parameters.items()
+            if name.split("__")[-1] == "random_state" and value is None
+        ]
+        estimator.set_params(**dict.fromkeys(unseeded, self._seed))
+        parts = [part for part in parameters.values() if isinstance(part, BaseEstimator)]
+        self._choose_features([estimator, *parts], rows, keeps_learning=method == "partial_fit")
         options = {}
         if method == "partial_fit":
             options["classes"] = np.sort(self._labels.decode(np.arange(rows.n_classes)))
         try:
             estimator = self._trained(estimator, method, rows, **options)
-            if len(rows) < FEW_ROWS:
+            if estimator is not None and len(rows) < FEW_ROWS:
                 estimator.predict(self._features(rows.X))
         except ValueError as error:
             if len(rows) >= FEW_ROWS or isinstance(error, InvalidParameterError):
@@ -90,37 +103,34 @@ class ForeignMember(StreamClassifier):
             if has_fit_parameter(estimator, "sample_weight"):
                 options["sample_weight"] = rows.weight.copy()
             else:
-                rows = rows.take(_resampled(rows.weight))
+                rows = resampled(rows)
                 if method == "fit" and rows.y.min() == rows.y.max():
                     return None
-        try:
-            getattr(estimator, method)(
-                self._features(rows.X), self._labels.decode(rows.y), **options
-            )
-        except (ValueError, MemoryError, Warning):
-            raise
-        except Exception as error:
-            raise ValueError(f"The estimator {estimator!r} failed: {error!r}") from error
+        features, labels = self._features(rows.X), self._labels.decode(rows.y)
+        with _failing_by_name(estimator):
+            getattr(estimator, method)(features, labels, **options)
         return estimator
 
-    def _choose_features(self, rows: Block) -> None:
-        steps = _steps(self.estimator)
-        tags = [get_tags(step).input_tags for step in steps]
-        self._takes_own_values = any(
-            isinstance(step, ColumnTransformer | FunctionTransformer) for step in steps
-        ) or (len(steps) > 1 and any(tag.categorical for tag in tags))
-        imputes = any(type(step).__name__.endswith("Imputer") for step in steps)
+    def _choose_features(self, parts: list[Any], rows: Block, keeps_learning: bool) -> None:
+        """Decide what to feed an estimator, from it and the estimators nested in it."""
+        self._arity = rows.arity
+        self._takes_own_values = any(map(_reads_columns, parts))
         self._means = None
-        if not (imputes or all(tag.allow_nan for tag in tags)):
+        if not _takes_missing_values(parts):
             n_present = np.maximum((~np.isnan(rows.X)).sum(axis=0), 1)
             self._means = np.nansum(rows.X, axis=0) / n_present
         self._indicators = {
-            j: _commonest(rows.X[:, j], rows.arity[j]) for j in np.flatnonzero(rows.arity)
+            j: _commonest(rows.X[:, j], rows.arity[j], keeps_learning)
+            for j in np.flatnonzero(rows.arity)
         }
 
     def _features(self, X: np.ndarray) -> Any:
         if self._takes_own_values:
-            return self._columns.decode(X.copy())
+            # Whether later categories are known yet depends on how the calls were cut.
+            limits = np.full(X.shape[1], np.inf)
+            nominal = list(self._columns.categories)
+            limits[nominal] = self._arity[nominal]
+            return self._columns.decode(np.where(limits > X, X, np.nan))
         filled = X.copy() if self._means is None else np.where(np.isnan(X), self._means, X)
         if not self._indicators:
             return filled
@@ -128,19 +138,47 @@ class ForeignMember(StreamClassifier):
         return np.hstack([np.delete(filled, list(self._indicators), axis=1), *one_hot])
 
 
-def _steps(estimator: Any) -> list[Any]:
-    if not hasattr(estimator, "steps"):
-        return [estimator]
-    active = [step for _, step in estimator.steps if step not in (None, "passthrough")]
-    return [inner for step in active for inner in _steps(step)]
+@contextmanager
+def _failing_by_name(estimator: Any) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, MemoryError, Warning):
+        raise
+    except Exception as error:
+        raise ValueError(f"The estimator {estimator!r} failed: {error!r}") from error
 
 
-def _commonest(codes: np.ndarray, arity: int) -> np.ndarray:
+def _reads_columns(part: Any) -> bool:
+    """Whether an estimator picks columns by name or position, or encodes categories itself."""
+    if isinstance(part, ColumnTransformer | FunctionTransformer):
+        return True
+    if not isinstance(getattr(part, "categorical_features", None), str | None):
+        return True
+    return hasattr(part, "transform") and not _is_pipeline(part) and _input_tags(part).categorical
+
+
+def _takes_missing_values(parts: list[Any]) -> bool:
+    if any(type(part).__name__.endswith("Imputer") for part in parts):
+        return True
+    return all(_input_tags(part).allow_nan for part in parts if not _is_pipeline(part))
+
+
+def _is_pipeline(part: Any) -> bool:
+    return hasattr(part, "steps")
+
+
+def _input_tags(part: Any) -> InputTags:
+    return get_tags(part).input_tags if hasattr(part, "__sklearn_tags__") else InputTags()
+
+
+def _commonest(codes: np.ndarray, arity: int, with_absent: bool) -> np.ndarray:
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=arity)
-    return np.sort(np.argsort(-counts, kind="stable")[:MAX_ONE_HOT])
+    n_kept = arity if with_absent else max(1, int(np.count_nonzero(counts)))
+    return np.sort(np.argsort(-counts, kind="stable")[: min(n_kept, MAX_ONE_HOT)])
 
 
-def _resampled(weight: np.ndarray) -> np.ndarray:
-    """As many row indices as rows, each repeated in proportion to its weight."""
-    edges = np.cumsum(weight)
-    return np.searchsorted(edges, (np.arange(len(weight)) + 0.5) * edges[-1] / len(weight))
+def resampled(rows: Block) -> Block:
+    """As many rows, each repeated in proportion to its weight, for a learner that takes none."""
+    edges = np.cumsum(rows.weight)
+    picked = np.searchsorted(edges, (np.arange(len(rows)) + 0.5) * edges[-1] / len(rows))
+    return replace(rows.take(picked), weight=np.ones(len(rows)))

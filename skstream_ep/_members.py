@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._foreign import ForeignMember
+from skstream_ep._foreign import ForeignMember, resampled
 from skstream_ep._parallel import run_tasks
 from skstream_ep._rows import Block, widened
-from skstream_ep.base import StreamClassifier, parameter_names
+from skstream_ep.base import StreamClassifier, UnweightedClassifier, parameter_names
 
 
 def new_member(owner: StreamClassifier, estimator: Any, seed: int) -> Any:
@@ -66,13 +66,18 @@ def as_shown(member: Any) -> Any:
 
 
 def _fit(member: Any, rows: Block) -> Any:
-    member._learn_all(rows)
+    member._learn_all(_as_taken_by(member, rows))
     return member
 
 
 def _update(member: Any, rows: Block) -> Any:
-    member._learn(rows)
+    member._learn(_as_taken_by(member, rows))
     return member
+
+
+def _as_taken_by(member: Any, rows: Block) -> Block:
+    ignores_weights = isinstance(member, UnweightedClassifier) and (rows.weight != 1).any()
+    return resampled(rows) if ignores_weights else rows
 
 
 def _shallow_copy(member: Any) -> Any:

@@ -1,6 +1,7 @@
-"""Detecting change in a stream."""
+"""Detecting change in a stream, and correcting for shifted inputs."""
 
 from skstream_ep.drift.adwin import ADWIN
 from skstream_ep.drift.ddm import DDM
+from skstream_ep.drift.kmm import kernel_mean_matching
 
-__all__ = ["ADWIN", "DDM"]
+__all__ = ["ADWIN", "DDM", "kernel_mean_matching"]

@@ -63,7 +63,7 @@ class BlockEnsemble(MemberOwner):
     def _learn_block(self, block: Block) -> None:
         probas = self._member_probas(block.X)
         if self._members:
-            self._watch(block, np.einsum("m,mrc->rc", self._shares(), probas))
+            self._watch(block, np.tensordot(self._shares(), probas, 1))
         weights = self._weigh(block, probas)
         kept = self._select(weights)
         old = [self._members[i] for i in kept if i < len(self._members)]

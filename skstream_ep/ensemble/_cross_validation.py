@@ -25,7 +25,7 @@ def held_out_proba(
     folds = stratified_folds(block.y, n_folds)
     member = new_member()
     if hasattr(member, "_held_out_proba"):  # it shares work between the folds
-        return member._held_out_proba(block, folds)
+        return member._held_out_proba(block, folds, n_jobs)
     held = [folds == fold for fold in range(folds.max() + 1)]
     members = [member, *(new_member() for _ in held[1:])]
     members = fit_members(members, [block.take(~rows) for rows in held], n_jobs)

@@ -6,9 +6,15 @@ from typing import Any
 import numpy as np
 
 from skstream_ep._blocks import BlockClassifier
+from skstream_ep._jit import borrowing_kernel
 from skstream_ep._members import new_member
 from skstream_ep._parameters import CLASSIFIER
 from skstream_ep._rows import Block
+from skstream_ep.base import MAX_HISTORY
+from skstream_ep.drift.adwin import add_to_window, clear_window, new_windows
+
+# Each block brings a new model, so the error is less steady than ADWIN's usual bound assumes.
+DRIFT_DELTA = 1e-6
 
 
 class MemberOwner(BlockClassifier):
@@ -33,6 +39,7 @@ class MemberOwner(BlockClassifier):
 
     def _start(self) -> None:
         self.drift_points_: list[int] = []
+        self._errors = new_windows(1, DRIFT_DELTA)
 
     def _estimator(self) -> Any:
         return self._default_estimator() if self.estimator is None else self.estimator
@@ -43,3 +50,18 @@ class MemberOwner(BlockClassifier):
 
     def _watch(self, block: Block, proba: np.ndarray) -> None:
         """Look for drift in what the model predicted for a block before learning it."""
+        errors = self._errors.copy()  # a later failure in this call must leave no trace
+        row = _first_rise(errors, proba.argmax(axis=1) != block.y)
+        if row >= 0:
+            self.drift_points_ = [*self.drift_points_, self.n_rows_ + row][-MAX_HISTORY:]
+        self._errors = errors
+
+
+@borrowing_kernel
+def _first_rise(windows: np.ndarray, wrong: np.ndarray) -> int:
+    """The row at which ADWIN sees the error rise, or -1."""
+    for row in range(len(wrong)):
+        if add_to_window(windows[0], 1.0 * wrong[row]) > 0:
+            clear_window(windows[0])  # so that one drift gives one point
+            return row
+    return -1

@@ -44,12 +44,10 @@ class Grower:
         xlogx = counts * np.log(np.maximum(counts, 1))
         self._sample = Sample(rows.X, rows.y, rows.weight, rows.arity, xlogx)
         self._keys = sorted_keys(rows.X)
-        self._tally = new_tally(rows.n_classes, len(rows.arity))
+        self._n_classes = rows.n_classes
         self._limits = float(min_leaf), int(max_depth)
         self._confidence = confidence
-        capacity = NODES_PER_ROW * (len(rows) + int(rows.arity.sum()))
-        self._nodes, self._drafts = np.empty(capacity, NODE), np.empty(capacity, DRAFT)
-        self._scratch = np.empty((2, len(rows) + 1), np.int64)
+        self._capacity = NODES_PER_ROW * (len(rows) + int(rows.arity.sum()))
 
     def tree(self, chosen: np.ndarray | None = None) -> np.ndarray:
         """The nodes of a tree on the rows of a mask or, as the last call, on all rows."""
@@ -57,8 +55,10 @@ class Grower:
         if chosen is not None:
             keys = np.empty((len(keys), np.count_nonzero(chosen)), np.int64)
             _choose(self._keys, chosen, keys)
-        nodes, drafts = self._nodes, self._drafts
-        n = _grow(self._sample, keys, self._tally, *self._limits, nodes, drafts, self._scratch)
+        nodes, drafts = np.empty(self._capacity, NODE), np.empty(self._capacity, DRAFT)
+        tally = new_tally(self._n_classes, len(keys) - 1)
+        scratch = np.empty((2, len(self._sample.y) + 1), np.int64)
+        n = _grow(self._sample, keys, tally, *self._limits, nodes, drafts, scratch)
         if self._confidence is not None:
             z = NormalDist().inv_cdf(1 - self._confidence)
             _prune(nodes[:n], drafts, float(self._confidence), z)
@@ -103,11 +103,8 @@ def _grow(
         for c in tally.present[:n_present]:
             tally.total[c] = 0.0
         if j >= 0:
-            node["feature"], node["gain"], node["first_child"] = (
-                j,
-                min(tally.gain[j], 1e38),
-                n_nodes,
-            )
+            node["feature"], node["first_child"] = j, n_nodes
+            node["gain"] = min(tally.gain[j], 1e38)  # it is kept in single precision
             line = keys[j, start:stop]
             _describe_split(sample, line, tally.last_left[j] - start, node)
             _assign_rows(sample, line, tally, node, draft, drafts, scratch[0])

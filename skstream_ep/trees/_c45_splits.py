@@ -43,12 +43,10 @@ class Tally(NamedTuple):
 
 
 def new_tally(n_classes: int, n_features: int) -> Tally:
-    return Tally(
-        np.empty(n_classes, np.int64),
-        *np.zeros((4, n_classes)),
-        *np.empty((2, n_features)),
-        np.empty(n_features, np.int64),
-    )
+    by_class = [np.zeros(n_classes) for _ in range(4)]
+    gain, ratio = np.empty(n_features), np.empty(n_features)
+    present, last_left = np.empty(n_classes, np.int64), np.empty(n_features, np.int64)
+    return Tally._make([present, *by_class, gain, ratio, last_left])
 
 
 def sorted_keys(X: np.ndarray) -> np.ndarray:

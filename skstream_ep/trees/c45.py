@@ -8,11 +8,14 @@ import numpy as np
 
 from skstream_ep._blocks import StructureFirstClassifier
 from skstream_ep._jit import borrowing_kernel
+from skstream_ep._parallel import run_tasks
 from skstream_ep._parameters import COUNT, POSITIVE, Interval
 from skstream_ep._rows import Block, widened
 from skstream_ep.trees._c45_growth import Grower
 from skstream_ep.trees._inspection import TreeInspection
-from skstream_ep.trees._nodes import LEAF, leaf_for
+from skstream_ep.trees._nodes import LEAF, child_for
+
+ROWS_IN_FLIGHT = 256
 
 
 class C45Classifier(TreeInspection, StructureFirstClassifier):
@@ -77,7 +80,7 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         self._counts = self._probabilities = np.empty((0, 0))
 
     def _seconds_to_learn(self, rows: Block) -> float:
-        return 4e-8 * rows.X.size
+        return 6e-8 * rows.X.size
 
     def _learn_block(self, block: Block) -> None:
         if self.n_blocks_:
@@ -92,16 +95,21 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
     def _proba(self, X: np.ndarray) -> np.ndarray:
         return self._probabilities.take(_leaves(self._nodes, X), axis=0)
 
-    def _held_out_proba(self, block: Block, folds: np.ndarray) -> np.ndarray:
+    def _held_out_proba(self, block: Block, folds: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Each row's probabilities from a tree grown on the other folds; all share one sort."""
-        grower = self._grower(block)
-        proba = np.empty((len(block), block.n_classes))
-        for fold in range(folds.max() + 1):
-            others, held = folds != fold, np.flatnonzero(folds == fold)
-            nodes = grower.tree(others)
+        grower, weight = self._grower(block), self._scale * block.weight
+
+        def predicted(held: np.ndarray) -> np.ndarray:
+            nodes = grower.tree(~held)
             leaves, counts = _leaves(nodes, block.X), np.zeros((len(nodes), block.n_classes))
-            _count(nodes, leaves, block.y, self._scale * block.weight * others, counts)
-            proba[held] = self._smoothed(nodes, counts).take(leaves[held], axis=0)
+            _count(nodes, leaves, block.y, weight * ~held, counts)
+            return self._smoothed(nodes, counts).take(leaves[held], axis=0)
+
+        tasks = [(folds == fold,) for fold in range(folds.max() + 1)]
+        parts = run_tasks(predicted, tasks, n_jobs, len(tasks) * self._seconds_to_learn(block))
+        proba = np.empty((len(block), block.n_classes))
+        for (held,), part in zip(tasks, parts, strict=True):
+            proba[held.nonzero()] = part
         return proba
 
     def _structure(self) -> tuple[np.ndarray, np.ndarray]:
@@ -120,15 +128,27 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
 
 
 def _leaves(nodes: np.ndarray, X: np.ndarray) -> np.ndarray:
-    leaves = np.empty(len(X), np.int64)
-    _find_leaves(nodes, X, leaves)
+    leaves = np.zeros(len(X), np.int64)
+    _descend(nodes, X, leaves, np.empty(ROWS_IN_FLIGHT, np.uint64))
     return leaves
 
 
 @borrowing_kernel
-def _find_leaves(nodes: np.ndarray, X: np.ndarray, leaves: np.ndarray) -> None:
-    for row in range(len(X)):
-        leaves[row] = leaf_for(nodes, 0, X, row)
+def _descend(nodes: np.ndarray, X: np.ndarray, at: np.ndarray, moving: np.ndarray) -> None:
+    """Move every row to its leaf. Rows step in turn, so that none waits for its last step."""
+    for start in range(0, len(X) if len(nodes) > 1 else 0, len(moving)):
+        n_moving = min(len(moving), len(X) - start)
+        for i in range(n_moving):
+            moving[i] = start + i
+        while n_moving:
+            n_left = 0
+            for i in range(n_moving):
+                row = moving[i]
+                node = nodes[np.uint32(at[row])]
+                at[row] = child = child_for(node, X[row, np.uint32(node["feature"])])
+                moving[np.uint32(n_left)] = row
+                n_left += nodes[np.uint32(child)]["feature"] != LEAF
+            n_moving = n_left
 
 
 @borrowing_kernel
