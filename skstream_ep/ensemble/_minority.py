@@ -1,10 +1,14 @@
 """A bounded memory that reaches further back the rarer a class is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skstream_ep._rows import Block
+
+# A class has lapsed once it is absent for this many blocks and this many of its usual gaps.
+LAPSE_BLOCKS = 20
+LAPSE_GAPS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +36,21 @@ class MinorityMemory:
         kept = newest_of_each_class(rows.y, np.full(rows.n_classes, per_class))
         return MinorityMemory(rows.take(kept), positions[kept])
 
-    def recall(self, wanted: np.ndarray, before: float = np.inf) -> Block:
-        """Up to `wanted[c]` rows of each class c: the newest of those before a position."""
-        stop = np.searchsorted(self.positions, before)
-        return self.rows.take(newest_of_each_class(self.rows.y[:stop], wanted))
+    def recall(self, wanted: np.ndarray) -> Block:
+        """The newest `wanted[c]` rows of each class c, or as many as there are."""
+        return self.rows.take(newest_of_each_class(self.rows.y, wanted))
+
+    def without_lapsed(self, block: Block, start: int) -> "MinorityMemory":
+        """Forget the classes that have stopped arriving, as opposed to arriving seldom."""
+        y, kept = self.rows.y, np.ones(len(self.rows), dtype=bool)
+        remembered = np.bincount(y, minlength=block.n_classes)
+        for c in np.flatnonzero((remembered > 0) & (block.class_weights() == 0)):
+            seen = self.positions[y == c]
+            # Counting one gap more, as long as a block, steadies the estimate from a few rows.
+            usual_gap = (seen[-1] - seen[0] + len(block)) / len(seen)
+            if start - seen[-1] > max(LAPSE_GAPS * usual_gap, LAPSE_BLOCKS * len(block)):
+                kept &= y != c
+        return self if kept.all() else MinorityMemory(self.rows.take(kept), self.positions[kept])
 
 
 def newest_of_each_class(y: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -44,3 +59,14 @@ def newest_of_each_class(y: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     classes = y[by_class]
     from_end = np.cumsum(np.bincount(y))[classes] - np.arange(len(y))
     return np.sort(by_class[from_end <= wanted[classes]])
+
+
+def class_balanced(rows: Block) -> Block:
+    """The same rows, weighted so that all classes present count alike."""
+    counts = np.bincount(rows.y)
+    return replace(rows, weight=len(rows) / np.count_nonzero(counts) / counts[rows.y])
+
+
+def smaller_class_size(counts: np.ndarray) -> int:
+    """The minority's size among two classes; among more, the lower median of the sizes."""
+    return int(np.sort(counts)[(len(counts) - 1) // 2])

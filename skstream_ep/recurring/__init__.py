@@ -1,0 +1,1 @@
+"""Classifiers that remember concepts and recognise them when they return."""

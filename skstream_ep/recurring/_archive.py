@@ -1,0 +1,81 @@
+"""The stored concepts, and the history of which was active when."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from skstream_ep._rows import Block
+from skstream_ep.base import MAX_HISTORY
+from skstream_ep.recurring._trigger import evidence_of_rise
+
+# Log-likelihood ratios. A concept's own rows pass the first 99 times in 100.
+DOUBT = 3.0
+DISPROOF = 6.0
+
+# When the visit's trigger fired, the classifier had `seen` rows and made that many `mistakes`.
+VISIT = np.dtype([(name, np.int64) for name in ("concept", "start", "stop", "seen", "mistakes")])
+
+
+@dataclass(frozen=True, eq=False)
+class Concept:
+    """A model, and how it did while its concept last held."""
+
+    number: int
+    model: Any
+    n_trained: int
+    n_tested: int = 0
+    n_errors: int = 0
+
+    def fits(self, wrong: np.ndarray, max_evidence: float = DOUBT) -> bool:
+        """Whether these errors are no more than its record leads one to expect."""
+        evidence = evidence_of_rise(self.n_errors, self.n_tested, int(wrong.sum()), len(wrong))
+        return evidence < max_evidence
+
+
+@dataclass(frozen=True, eq=False)
+class Archive:
+    """Never changed, so that a visit can be taken back when more rows show it to be another."""
+
+    concepts: dict[int, Concept] = field(default_factory=dict)  # least recently active first
+    visits: np.ndarray = field(default_factory=lambda: np.empty(0, VISIT))
+    n_found: int = 0
+
+    def visited(
+        self, concept: Concept, start: int, tally: tuple[int, int], capacity: int
+    ) -> "Archive":
+        """Make `concept` the active one from row `start`, and keep `capacity` concepts.
+
+        `tally` is the visit's `seen` and `mistakes`.
+        """
+        others = [item for item in self.concepts.items() if item[0] != concept.number]
+        concepts = dict([*others, (concept.number, concept)][-capacity:])
+        visits = self.visits
+        if not len(visits) or visits[-1]["concept"] != concept.number:
+            visit = np.array((concept.number, start, start, *tally), VISIT)
+            visits = np.append(visits, visit)[-MAX_HISTORY:]
+        return Archive(concepts, visits, max(self.n_found, concept.number + 1))
+
+    def left(self, concept: Concept, stop: int, wrong: np.ndarray) -> "Archive":
+        """End the active concept's visit at row `stop`; `wrong` marks its latest errors."""
+        concept = replace(concept, n_tested=len(wrong), n_errors=int(wrong.sum()))
+        visits = self.visits.copy()
+        visits["stop"][-1] = stop
+        return Archive({**self.concepts, concept.number: concept}, visits, self.n_found)
+
+    def numbers(self) -> np.ndarray:
+        """The stored concepts' numbers, ascending."""
+        return np.array(sorted(self.concepts), dtype=np.int64)
+
+    def transitions(self, visits: np.ndarray) -> np.ndarray:
+        """How often, in `visits`, each stored concept (row) was followed by each (column)."""
+        numbers = self.numbers()
+        places = np.searchsorted(numbers, visits["concept"])
+        is_stored = numbers.take(places, mode="clip") == visits["concept"]
+        pairs = (places[:-1] * len(numbers) + places[1:])[is_stored[:-1] & is_stored[1:]]
+        return np.bincount(pairs, minlength=len(numbers) ** 2).reshape(len(numbers), -1)
+
+
+def answers(model: Any, rows: Block) -> np.ndarray:
+    """The class code that a model predicts for each row."""
+    return model._proba(rows.X).argmax(axis=1)
