@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 from itertools import product
@@ -14,6 +15,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
+import skstream_ep
 from experiments import data
 
 RESULTS = Path(__file__).parent / "results"
@@ -23,6 +25,7 @@ class Experiment:
     """One script's settings, read from its command line.
 
     A script with options of its own adds them to a `parser` and finds them in `args`.
+    One that compares times sets `resumes=False`, so that all its figures come from one run.
     """
 
     def __init__(
@@ -33,6 +36,7 @@ class Experiment:
         argv: Sequence[str] | None = None,
         parser: argparse.ArgumentParser | None = None,
         jobs: int = -1,
+        resumes: bool = True,
     ) -> None:
         parser = parser or argparse.ArgumentParser()
         parser.prog, parser.description = f"python -m experiments.{name}", description
@@ -41,7 +45,11 @@ class Experiment:
         parser.add_argument("--jobs", type=int, help=f"cells run at once (default: {jobs})")
         parser.add_argument("--seeds", type=int, help=f"number of seeds (default: {seeds})")
         parser.add_argument("--out", type=Path, default=RESULTS, help="folder for the results")
-        parser.add_argument("--fresh", action="store_true", help="ignore the cells already saved")
+        saved = parser.add_mutually_exclusive_group()
+        saved.add_argument("--fresh", action="store_true", help="use no saved cell")
+        saved.add_argument(
+            "--reuse", action="store_true", help="use saved cells of any run or code"
+        )
         self.args = args = parser.parse_args(argv)
         if args.data and not args.data.is_dir():
             parser.error(f"--data: {args.data} is not a folder")
@@ -53,6 +61,8 @@ class Experiment:
         self.seeds = range(args.seeds or (1 if self.quick else seeds))
         self.out: Path = args.out / (f"{name}-quick" if self.quick else name)
         self.out.mkdir(parents=True, exist_ok=True)
+        self._resumes = resumes and not (args.quick or args.fresh)
+        self._code = _code_digest()
 
     def load(self, name: str, n_rows: int | None = None) -> tuple[pd.DataFrame, np.ndarray]:
         """Return a real data set, or under --quick a small synthetic stand-in."""
@@ -64,18 +74,19 @@ class Experiment:
         """Call `cell` on each combination of `grid` and each seed, and return all its rows.
 
         A cell returns a dict or a list of dicts, which is saved as soon as it is ready. A later
-        run skips the saved cells, except under --fresh or --quick. A cell that fails stops no
-        other, and its error is raised at the end.
+        run of the same code skips the saved cells. A cell that fails stops no other, and its error
+        is raised at the end.
         """
         grid = {**grid, "seed": grid.get("seed", self.seeds)}
         cells = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
         paths = [self._path(part, arguments) for arguments in cells]
-        redo = self.quick or self.args.fresh
         jobs = [
-            delayed(_run_cell)(cell, arguments, path)
+            delayed(_run_cell)(cell, arguments, path, self._code)
             for arguments, path in zip(cells, paths, strict=True)
-            if redo or not path.exists()
+            if not self._is_saved(path)
         ]
+        if len(jobs) < len(cells):
+            print(f"{part}: using {len(cells) - len(jobs)} saved cells", file=sys.stderr)
         outcomes = Parallel(n_jobs=self.jobs, return_as="generator_unordered")(jobs)
         errors = [e for e in tqdm(outcomes, part, len(jobs), leave=False, disable=None) if e]
         if errors:
@@ -83,7 +94,7 @@ class Experiment:
         return pd.DataFrame(
             {**arguments, **row}
             for arguments, path in zip(cells, paths, strict=True)
-            for row in json.loads(path.read_text(encoding="utf-8"))
+            for row in json.loads(path.read_bytes())["rows"]
         )
 
     def table(
@@ -110,6 +121,11 @@ class Experiment:
         (self.out / f"{name}.md").write_text(text, encoding="utf-8")
         return frame
 
+    def _is_saved(self, path: Path) -> bool:
+        if self.args.reuse or not path.exists():
+            return path.exists()
+        return self._resumes and json.loads(path.read_bytes())["code"] == self._code
+
     def _path(self, part: str, arguments: dict[str, Any]) -> Path:
         source = self.data and str(self.data.resolve())
         key = json.dumps([source, arguments], sort_keys=True, default=_plain)
@@ -135,10 +151,21 @@ def markdown(frame: pd.DataFrame, digits: int = 2) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _run_cell(cell: Callable[..., Any], arguments: dict[str, Any], path: Path) -> Exception | None:
+def _code_digest() -> str:
+    sources = [
+        *Path(skstream_ep.__file__).parent.rglob("*.py"),
+        *Path(__file__).parent.glob("*.py"),
+    ]
+    return sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
+
+
+def _run_cell(
+    cell: Callable[..., Any], arguments: dict[str, Any], path: Path, code: str
+) -> Exception | None:
     try:
         rows = cell(**arguments)
-        text = json.dumps([rows] if isinstance(rows, dict) else rows, default=_plain)
+        rows = [rows] if isinstance(rows, dict) else rows
+        text = json.dumps({"code": code, "rows": rows}, default=_plain)
     except Exception as error:
         error.add_note(f"In the cell {arguments}")
         return error

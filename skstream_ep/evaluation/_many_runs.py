@@ -1,7 +1,6 @@
 """Every model on every stream with every seed, through joblib."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -9,7 +8,13 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from skstream_ep.evaluation._learner import portable
-from skstream_ep.evaluation._single_pass import Protocol, describe, progress_bar, single_pass
+from skstream_ep.evaluation._single_pass import (
+    Protocol,
+    check_can_travel,
+    describe,
+    progress_bar,
+    single_pass,
+)
 from skstream_ep.evaluation.comparison import Comparison
 from skstream_ep.evaluation.result import PrequentialResult
 
@@ -32,6 +37,7 @@ def many_runs(
             f"Stream {one_shot[0]!r} can be read only once, but there are {len(seeds)} seeds. "
             "Pass a function that takes a seed and returns the stream."
         )
+    check_can_travel({name: stream for name, stream in streams.items() if name not in one_shot})
     jobs = {
         (stream, seed, (name,)): ({name: models[name]}, streams[stream], protocol, seed)
         for stream, seed, name in product(streams, seeds, models)
@@ -69,19 +75,20 @@ def _attempt(
 
 
 def _surviving_crashes(jobs: dict[Any, tuple], n_jobs: int | None) -> Iterator[tuple[Run, Outcome]]:
-    """A worker that dies breaks the whole pool, so the runs left are then tried one by one."""
+    """A worker that dies breaks the whole pool, so the runs left are then tried in halves."""
     left = dict(jobs)
     try:
         calls = (delayed(_attempt)(run, *arguments) for run, arguments in jobs.items())
         for run, outcome in _pool(n_jobs)(calls):
             del left[run]
             yield run, outcome
-    except BrokenExecutor:
-        for run, arguments in left.items():
-            try:
-                yield from Parallel(n_jobs=n_jobs)([delayed(_attempt)(run, *arguments)])
-            except BrokenExecutor as error:
-                yield run, error
+    except Exception as error:  # each backend has its own errors for a lost or unpicklable run
+        if len(jobs) == 1:
+            yield next(iter(jobs)), error
+            return
+        runs = list(left.items())
+        for half in filter(None, [runs[::2], runs[1::2]]):
+            yield from _surviving_crashes(dict(half), n_jobs)
 
 
 def _pool(n_jobs: int | None) -> Parallel:

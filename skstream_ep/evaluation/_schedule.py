@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skstream_ep._labels import Labels
-from skstream_ep.evaluation._slicing import join_rows, take_rows
+from skstream_ep._slicing import join_rows, take_rows
 
 
 class Lesson(NamedTuple):
@@ -36,7 +36,7 @@ class Schedule:
     def __init__(self, delay: Any, labelled: Any, seed: int, fitted: bool) -> None:
         self.labels = Labels.empty()
         self.n_rows = 0
-        self._delay, self._labelled = _checked_delay(delay), _checked_labelled(labelled)
+        self._delay, self._labelled = checked_delay(delay), checked_labelled(labelled)
         self._prompt = np.ndim(delay) == np.ndim(labelled) == 0 and delay == 0 and labelled == 1
         self._rng = np.random.default_rng(seed)
         self._fitted = fitted
@@ -108,14 +108,14 @@ def _take(rows: Lesson, chosen: np.ndarray) -> Lesson:
     return Lesson(*(take_rows(part, positions) for part in rows))
 
 
-def _checked_delay(delay: Any) -> np.ndarray:
+def checked_delay(delay: Any) -> np.ndarray:
     values = np.asarray(delay)
     if values.dtype.kind not in "iuf" or values.ndim > 1 or not (values >= 0).all():
         raise ValueError("delay must be a number of rows, or one for each row, and not negative.")
     return values.astype(float)
 
 
-def _checked_labelled(labelled: Any) -> np.ndarray:
+def checked_labelled(labelled: Any) -> np.ndarray:
     values = np.asarray(labelled)
     is_share = values.ndim == 0 and values.dtype.kind in "iuf" and 0 < values <= 1
     if not is_share and (values.ndim != 1 or values.dtype != bool):

@@ -88,7 +88,8 @@ class Scoreboard:
         codes = self._schedule.labels.codes
         if self._positive is not None or len(codes) != 2:
             return self._positive
-        if 1 in codes:
-            return codes[1]
+        for one in (1, "1"):
+            if one in codes:
+                return codes[one]
         taught = np.append(self._taught, 0)
         return min((codes[label] for label in sorted(codes, reverse=True)), key=taught.__getitem__)

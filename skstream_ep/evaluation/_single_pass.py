@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from tqdm import tqdm
 
@@ -117,6 +118,21 @@ def single_pass(
 def progress_bar(progress: bool | None, total: int | None, unit: str) -> tqdm:
     hidden = None if progress is None else not progress
     return tqdm(total=total, unit=unit, unit_scale=unit == " rows", disable=hidden, leave=False)
+
+
+def check_can_travel(named: Mapping[Any, Any]) -> None:
+    """joblib's Dask backend would wait for ever on a task that it cannot send."""
+    if type(get_active_backend()[0]).__name__ != "DaskDistributedBackend":
+        return
+    import cloudpickle
+
+    for name, value in named.items():
+        try:
+            cloudpickle.dumps(value, protocol=5, buffer_callback=lambda _: False)
+        except Exception as error:
+            raise ValueError(
+                f"{name!r} cannot be sent to Dask's workers. {describe(error)}"
+            ) from error
 
 
 def describe(error: BaseException) -> str:

@@ -9,6 +9,7 @@ from skstream_ep.evaluation._scoreboard import BASELINES
 from skstream_ep.evaluation._single_pass import (
     PredictedBlock,
     Protocol,
+    check_can_travel,
     single_pass,
     warn_of_failures,
 )
@@ -60,7 +61,7 @@ def prequential(
         libraries, and only when the first block of an iterable lacks some.
     pos_label : label, optional
         The class that precision, recall, F1 and ROC AUC are about. By default, with two classes it
-        is 1 if that is one of them and the rarer one otherwise; with more, the mean over classes.
+        is 1 or "1" if that is one of them and the rarer one otherwise; with more, the mean over classes.
     adapt : bool, default=True
         Whether to call a model's ``adapt(X)``, if it has one, before it predicts a block.
     warm_start : bool, default=False
@@ -82,6 +83,7 @@ def prequential(
     """
     check_block_size(block_size)
     named = _named(models)
+    check_can_travel(named)
     protocol = Protocol(block_size, delay, labelled, classes, pos_label, adapt, warm_start)
     stream = X if y is None else (X, y)
     if seeds is None and not isinstance(stream, Mapping):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from skstream_ep.evaluation._schedule import checked_delay, checked_labelled
 from skstream_ep.evaluation.metrics import check_metric
 from skstream_ep.evaluation.prequential import check_block_size, prequential
 
@@ -44,6 +45,8 @@ def prequential_scorer(
     """
     check_metric(metric)
     check_block_size(block_size)
+    if checked_delay(delay).ndim or checked_labelled(labelled).ndim:
+        raise ValueError("A scorer's delay and labelled must be single numbers, since folds vary.")
     options = {"delay": delay, "labelled": labelled, "pos_label": pos_label, "adapt": adapt}
     return PrequentialScorer(metric, {"block_size": block_size, **options})
 

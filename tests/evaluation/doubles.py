@@ -28,6 +28,9 @@ class Spy(ClassifierMixin, BaseEstimator):
         self.fail_at = fail_at
         self.crash = crash
 
+    def fit(self, X, y):
+        return self.partial_fit(X, y, np.unique(y))
+
     def partial_fit(self, X, y, classes=None):
         if classes is not None:
             self.classes_, self.calls_ = np.asarray(classes), []

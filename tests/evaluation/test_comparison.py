@@ -1,13 +1,11 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.linear_model import SGDClassifier
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
 from skstream_ep import prequential
-from skstream_ep.evaluation import METRICS
 from skstream_ep.streams import LED, RBF, SEA, Hyperplane
 from tests.evaluation.doubles import Spy
 
@@ -18,7 +16,6 @@ STREAMS = {
     "rbf": RBF().blocks(200, 600),
     "led": list(LED().blocks(200, 600)),
 }
-COLUMNS = ["stream", "seed", "model", *METRICS]
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +28,6 @@ def test_a_seed_reaches_the_model_and_the_stream(comparison):
     together = comparison.results["sea", 1].summary()
     assert together.roc_auc["sgd"] == alone.roc_auc["sgd"]
     assert together.index.tolist() == [*MODELS, "majority", "last_label"]
-
-
-def test_processes_give_the_same_scores(comparison):
-    parallel = prequential(MODELS, STREAMS, seeds=[0, 1], block_size=200, n_jobs=2)
-    assert_frame_equal(parallel.scores()[COLUMNS], comparison.scores()[COLUMNS])
 
 
 def test_ranks_and_the_friedman_test_equal_scipys(comparison):

@@ -73,6 +73,7 @@ def test_the_positive_class_is_the_rarer_unless_one_is_1():
     proba, rare = np.full((100, 2), 0.5), np.arange(100) % 10 == 0
     assert prequential(Parrot(), proba, np.where(rare, "fraud", "ok")).pos_label == "fraud"
     assert prequential(Parrot(), proba, np.where(rare, 0, 1)).pos_label == 1
+    assert prequential(Parrot(), proba, np.where(rare, "0", "1")).pos_label == "1"
     assert prequential(Parrot(), proba, rare).pos_label is True
     with pytest.warns(UserWarning, match="No scored row has pos_label=7"):
         prequential(Parrot(), proba, rare.astype(int), pos_label=7)

@@ -107,7 +107,9 @@ def test_labels_with_their_own_delays_are_learned_in_order_of_arrival():
     delay = np.where(rng.random(300) < 0.1, np.inf, rng.integers(80, size=300))
     spy = spy_on(np.arange(300.0)[:, None], np.arange(300) % 2, block_size=20, delay=delay)
     arrivals = sorted((row + wait, row) for row, wait in enumerate(delay))
-    expected = [[row for time, row in arrivals if time // 20 == block] for block in range(15)]
+    expected = [
+        [row for time, row in arrivals if 0 <= time - 20 * block < 20] for block in range(15)
+    ]
     assert spy.rows("learn") == [rows for rows in expected if rows]
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,15 @@ def n_rows_of(X: Any) -> int:
 
 
 def slice_rows(X: Any, start: int, stop: int) -> Any:
+    if sparse.issparse(X):
+        return X.tocsr()[start:stop]
     return X.iloc[start:stop] if hasattr(X, "iloc") else X[start:stop]
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Return a copy of the rows at these positions."""
     if isinstance(X, list | tuple):
-        return [np.copy(X[i]) if isinstance(X[i], np.ndarray) else list(X[i]) for i in rows]
+        return [copy(X[i]) for i in rows]
     if sparse.issparse(X):
         return X.tocsr()[rows]
     return X.take(rows) if hasattr(X, "take") and not isinstance(X, np.ndarray) else X[rows]
@@ -30,6 +33,8 @@ def join_rows(parts: Sequence[Any]) -> Any:
     first = parts[0]
     if len(parts) == 1:
         return first
+    if hasattr(first, "column_names"):
+        return sys.modules["pyarrow"].concat_tables(parts, promote_options="permissive")
     if hasattr(first, "columns"):
         for part in parts:
             if list(getattr(part, "columns", ())) != list(first.columns):
@@ -44,15 +49,23 @@ def join_rows(parts: Sequence[Any]) -> Any:
         return joined.astype(dict.fromkeys(nominal, "category")) if nominal else joined
     if type(first).__module__.startswith("polars"):
         return sys.modules["polars"].concat(parts, how="vertical_relaxed")
+    if isinstance(first, pd.Series):
+        return pd.concat(parts, ignore_index=True)
+    shapes = [getattr(part, "shape", (0,))[1:] for part in parts]
+    if len(widths := list(dict.fromkeys(shape[0] for shape in shapes if shape))) > 1:
+        raise ValueError(f"The rows changed from {widths[0]} columns to {widths[1]}.")
     if sparse.issparse(first):
         return sparse.vstack(parts, format="csr")
     if isinstance(first, list | tuple):
         return [row for part in parts for row in part]
-    return np.concatenate(parts)
+    mixed = len({np.asarray(part).dtype.kind == "U" for part in parts}) > 1
+    return np.concatenate(parts, dtype=object if mixed else None)  # or numbers would become text
 
 
 def label_vector(X: Any, y: Any) -> np.ndarray:
     """Return `y` as an array with one label for each row of `X`."""
+    if y is None:
+        raise ValueError("Learning requires y to be passed, but the target y is None.")
     vector = np.asarray(y)
     if vector.dtype.kind == "U" and isinstance(y, list | tuple):
         vector = np.asarray(y, dtype=object)  # NumPy would turn NaN into text
