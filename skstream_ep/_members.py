@@ -17,6 +17,11 @@ def new_member(owner: StreamClassifier, estimator: Any, seed: int) -> Any:
     It is a full estimator: once trained it can be inspected, and predicts on the user's data.
     """
     if isinstance(estimator, StreamClassifier):
+        if _declares_columns(estimator) and not _declares_columns(owner):
+            raise ValueError(
+                f"Set categorical_features on the {type(owner).__name__}, which reads the columns "
+                "for all its members, rather than on its estimator."
+            )
         member = type(estimator)(
             **{name: getattr(estimator, name) for name in parameter_names(type(estimator))}
         )
@@ -46,7 +51,7 @@ def update_members(
 ) -> list[Any]:
     """Let every member go on learning from `rows`, through joblib."""
     # A shallow copy shields the old member from a failure of the user's estimator.
-    members = [_shallow_copy(m) if isinstance(m, ForeignMember) else m for m in members]
+    members = [m if getattr(m, "estimator", None) is None else _shallow_copy(m) for m in members]
     for member in members:
         member._adopt(owner._columns, owner._labels)
     seconds = sum(member._seconds_to_learn(rows) for member in members)
@@ -63,6 +68,10 @@ def as_shown(member: Any) -> Any:
     if isinstance(member, ForeignMember) and member.estimator_ is not None:
         return member.estimator_
     return member
+
+
+def _declares_columns(model: StreamClassifier) -> bool:
+    return not isinstance(getattr(model, "categorical_features", None), str | None)
 
 
 def _fit(member: Any, rows: Block) -> Any:

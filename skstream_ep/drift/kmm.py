@@ -25,7 +25,7 @@ class Matching:
 
     rank: int | None = 32
     regularization: float = 2.0
-    guess: str = "entropy"
+    penalty: str = "entropy"
     gamma: float | None = None
     max_weight: float = 1000.0
     epsilon: float | None = None
@@ -52,12 +52,15 @@ class Matching:
 
         m = len(features)
         epsilon = 1 - m**-0.5 if self.epsilon is None else self.epsilon
-        # In units of the guess's square root, the penalty is a plain sum of squares.
-        unit = np.sqrt(self._guessed(features, target_mean))
+        unit, centre = np.ones(m), np.zeros(m)
+        if self.penalty == "entropy" and self.regularization > 0:
+            # In units of the guess's square root, its penalty is a plain sum of squares.
+            unit = centre = np.sqrt(_entropy_guess(features - target_mean, self.regularization))
         units = cp.Variable(m, bounds=[np.zeros(m), self.max_weight / unit])
         mismatch = cp.sum_squares((features.T * unit) @ units - m * target_mean)
+        penalty = cp.sum_squares(units) - 2 * centre @ units
         problem = cp.Problem(
-            cp.Minimize(mismatch + self.regularization * cp.sum_squares(units)),
+            cp.Minimize(mismatch + self.regularization * penalty),
             [unit @ units >= m * (1 - epsilon), unit @ units <= m * (1 + epsilon)],
         )
         is_easy = self.rank is not None and self.regularization > 0
@@ -70,29 +73,26 @@ class Matching:
             raise RuntimeError(f"Kernel mean matching ended in {solver} as {problem.status!r}.")
         return np.clip(unit * units.value, 0, self.max_weight)
 
-    def _guessed(self, features: np.ndarray, target_mean: np.ndarray) -> np.ndarray:
-        """The weights of mean 1 that minimise mismatch / 2 + regularization * sum(b ln b)."""
-        m = len(features)
-        if self.guess == "uniform" or self.regularization == 0:
-            return np.ones(m)
-        gaps, ridge = features - target_mean, self.regularization / m
 
-        def dual(tilt: np.ndarray) -> tuple[float, np.ndarray]:
-            logits = gaps @ tilt
-            shares = softmax(logits)
-            log_total = logits.max() - np.log(shares.max())
-            return log_total + ridge * (tilt @ tilt) / 2, shares @ gaps + ridge * tilt
+def _entropy_guess(gaps: np.ndarray, regularization: float) -> np.ndarray:
+    """The weights of mean 1 that minimise |b @ gaps|^2 / 2 + regularization * sum(b ln b)."""
+    ridge = regularization / len(gaps)
 
-        start = np.zeros(len(target_mean))
-        tilt = minimize(dual, start, jac=True, method="L-BFGS-B", tol=1e-9).x
-        return np.maximum(m * softmax(gaps @ tilt), MIN_GUESS)
+    def dual(tilt: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = gaps @ tilt
+        shares = softmax(logits)
+        log_total = logits.max() - np.log(shares.max())
+        return log_total + ridge * (tilt @ tilt) / 2, shares @ gaps + ridge * tilt
+
+    tilt = minimize(dual, np.zeros(gaps.shape[1]), jac=True, method="L-BFGS-B", tol=1e-9).x
+    return np.maximum(len(gaps) * softmax(gaps @ tilt), MIN_GUESS)
 
 
 @validate_params(
     {
         "rank": [COUNT, None],
         "regularization": [NOT_NEGATIVE],
-        "guess": [StrOptions({"entropy", "uniform"})],
+        "penalty": [StrOptions({"entropy", "ridge"})],
         "gamma": [POSITIVE, None],
         "max_weight": [Interval(Real, 1, None, closed="left")],
         "epsilon": [FRACTION, None],
@@ -106,7 +106,7 @@ def kernel_mean_matching(
     *,
     rank: int | None = Matching.rank,
     regularization: float = Matching.regularization,
-    guess: str = Matching.guess,
+    penalty: str = Matching.penalty,
     gamma: float | None = None,
     max_weight: float = Matching.max_weight,
     epsilon: float | None = None,
@@ -117,7 +117,7 @@ def kernel_mean_matching(
     For m source rows with Gaussian kernel matrix K, and kappa_i equal to m times the mean kernel
     value of source row i with the target rows, cvxpy solves::
 
-        minimise    b'Kb / 2 - kappa'b + regularization * sum(b_i^2 / guess_i) / 2
+        minimise    b'Kb / 2 - kappa'b + regularization * penalty(b) / 2
         subject to  0 <= b_i <= max_weight,  |mean(b) - 1| <= epsilon
 
     Numeric columns are standardised over both inputs, so their scale does not matter.
@@ -132,10 +132,10 @@ def kernel_mean_matching(
     regularization : float, default=2.0
         Larger gives smoother weights. Zero gives the programme as first published, whose
         solutions are spiky and depend on the solver.
-    guess : {"entropy", "uniform"}, default="entropy"
-        The shape that the penalty favours. "uniform" is all ones, which adds a multiple of the
-        identity to K and flattens the large ratios of a strong shift. "entropy" matches the same
-        means under an entropy penalty, which does not.
+    penalty : {"entropy", "ridge"}, default="entropy"
+        "ridge" is sum(b_i^2), which adds a multiple of the identity to K and flattens the large
+        ratios of a strong shift. "entropy" is sum((b_i - g_i)^2 / g_i), which does not: g is a
+        first guess that matches the same means with the most entropy.
     gamma : float, optional
         The kernel is exp(-gamma * squared distance). By default 1 / (4 * the median squared
         distance).
@@ -158,5 +158,5 @@ def kernel_mean_matching(
         If the solver fails or stops short of the optimum.
     """
     columns, (source, target) = encode_together(X_source, X_target)
-    matching = Matching(rank, regularization, guess, gamma, max_weight, epsilon, solver)
+    matching = Matching(rank, regularization, penalty, gamma, max_weight, epsilon, solver)
     return matching.weights(source, target, columns.arity)

@@ -16,7 +16,7 @@ from skstream_ep.trees._c45_splits import (
     row_of,
     sorted_keys,
 )
-from skstream_ep.trees._nodes import LEAF, NODE, child_for
+from skstream_ep.trees._nodes import LEAF, NODE, child_for, new_nodes
 
 NODES_PER_ROW = 4  # only the empty branches of many-valued columns can use up this many
 
@@ -36,7 +36,12 @@ class Grower:
     """Grows trees on the rows of a block, or on parts of them, sorting only once."""
 
     def __init__(
-        self, rows: Block, min_leaf: float, max_depth: int, confidence: float | None
+        self,
+        rows: Block,
+        min_leaf: float,
+        max_depth: int,
+        confidence: float | None,
+        max_nodes: float,
     ) -> None:
         total = rows.weight.sum()
         is_whole = total <= 16 * len(rows) and (rows.weight == np.rint(rows.weight)).all()
@@ -46,7 +51,7 @@ class Grower:
         self._keys = sorted_keys(rows.X)
         self._n_classes = rows.n_classes
         self._limits = float(min_leaf), int(max_depth)
-        self._confidence = confidence
+        self._confidence, self._max_nodes = confidence, max_nodes
         self._capacity = NODES_PER_ROW * (len(rows) + int(rows.arity.sum()))
 
     def tree(self, chosen: np.ndarray | None = None) -> np.ndarray:
@@ -62,8 +67,11 @@ class Grower:
         if self._confidence is not None:
             z = NormalDist().inv_cdf(1 - self._confidence)
             _prune(nodes[:n], drafts, float(self._confidence), z)
-        kept = np.empty(n, NODE)
-        return kept[: _compact(nodes, kept)].copy()
+        kept, least_weight = np.empty(n, NODE), 2.0
+        while (n_kept := _compact(nodes, kept)) > self._max_nodes:
+            least_weight *= 1.2
+            nodes[:n][drafts["weight"][:n] < least_weight] = new_nodes(1)
+        return kept[:n_kept].copy()
 
 
 @borrowing_kernel

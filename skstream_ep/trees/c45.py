@@ -13,7 +13,7 @@ from skstream_ep._parameters import COUNT, POSITIVE, Interval
 from skstream_ep._rows import Block, widened
 from skstream_ep.trees._c45_growth import Grower
 from skstream_ep.trees._inspection import TreeInspection
-from skstream_ep.trees._nodes import LEAF, child_for
+from skstream_ep.trees._nodes import LEAF, NODE, child_for
 
 ROWS_IN_FLIGHT = 256
 
@@ -34,6 +34,8 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         The most splits between the root and a leaf.
     smoothing : float, default=2.0
         How many rows' worth of its parent's probabilities each node adds to its counts.
+    max_memory_mb : float, default=32
+        A tree that would be larger, in MiB, loses the splits that hold the fewest rows.
     block_size : int, optional
         Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
     categorical_features : list of names or positions, or a mask, optional
@@ -57,6 +59,7 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         "confidence": [Interval(Real, 1e-12, 0.5, closed="both"), None],
         "max_depth": [COUNT],
         "smoothing": [POSITIVE],
+        "max_memory_mb": [POSITIVE],
     }
 
     def __init__(
@@ -66,6 +69,7 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         confidence: float | None = 0.25,
         max_depth: int = 50,
         smoothing: float = 2.0,
+        max_memory_mb: float = 32,
         block_size: int | None = None,
         categorical_features: Any = None,
     ) -> None:
@@ -73,6 +77,7 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         self.confidence = confidence
         self.max_depth = max_depth
         self.smoothing = smoothing
+        self.max_memory_mb = max_memory_mb
         self.block_size = block_size
         self.categorical_features = categorical_features
 
@@ -118,7 +123,9 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
     def _grower(self, block: Block) -> Grower:
         self._scale = max(1.0, 1 / block.weight.mean())
         block = replace(block, weight=self._scale * block.weight)
-        return Grower(block, self.min_samples_leaf, self.max_depth, self.confidence)
+        node_bytes = NODE.itemsize + 16 * block.n_classes  # with its counts and probabilities
+        max_nodes = max(1.0, self.max_memory_mb * 2**20 / node_bytes)
+        return Grower(block, self.min_samples_leaf, self.max_depth, self.confidence, max_nodes)
 
     def _smoothed(self, nodes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         probabilities = np.empty_like(counts)
