@@ -61,7 +61,8 @@ def prequential(
         libraries, and only when the first block of an iterable lacks some.
     pos_label : label, optional
         The class that precision, recall, F1 and ROC AUC are about. By default, with two classes it
-        is 1 or "1" if that is one of them and the rarer one otherwise; with more, the mean over classes.
+        is 1 or "1" if that is one of them and the rarer one otherwise; with more, they are means
+        over the classes.
     adapt : bool, default=True
         Whether to call a model's ``adapt(X)``, if it has one, before it predicts a block.
     warm_start : bool, default=False
