@@ -30,7 +30,7 @@ class LimAttClassifier(RowEnsemble):
         ADWIN's confidence for an alarm; smaller is more cautious.
     grace_period, delta, tie_threshold, criterion, leaf_prediction
         Of the trees, as in `HoeffdingTreeClassifier`.
-    max_memory_mb, categorical_features, n_jobs, random_state
+    max_memory_mb, categorical_features, n_jobs
         As in `OzaBagClassifier`.
 
     Attributes
@@ -61,7 +61,6 @@ class LimAttClassifier(RowEnsemble):
         max_memory_mb: float = 32,
         categorical_features: Any = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
     ) -> None:
         self._keep_parameters(locals())
 

@@ -1,0 +1,150 @@
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
+
+from skstream_ep import CVFDTClassifier, GaussianTreeClassifier, HoeffdingTreeClassifier
+from skstream_ep.trees._approximations import log2, normal_cdf
+from skstream_ep.trees._random import poisson, uniform
+from tests.contract import learn_in_calls
+from tests.trees.naive_hoeffding import first_split
+
+every_tree = pytest.mark.parametrize(
+    "kind", [HoeffdingTreeClassifier, GaussianTreeClassifier, CVFDTClassifier]
+)
+
+
+def blobs(n_rows, n_classes, seed):
+    """Two numeric features and a nominal one, each telling something of the class."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(n_classes, size=n_rows)
+    X = rng.normal(size=(n_rows, 3)) + rng.normal(size=(n_classes, 3))[y]
+    X[:, 2] = np.digitize(X[:, 2], [-1, 0, 1])
+    return X, y
+
+
+def boxes(n_rows, seed=0):
+    X = np.random.default_rng(seed).random((n_rows, 5))
+    return X, (X[:, 0] > 0.3) & (X[:, 1] < 0.6) | (X[:, 2] > 0.8)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("bound", ["hoeffding", "gini", "gaussian"])
+def test_the_root_splits_when_and_where_a_naive_leaf_does(seed, bound):
+    K = 2 + seed % 2
+    X, y = blobs(8000, K, seed)
+    criterion = "gini" if bound == "gini" else "entropy"
+    shared = {"grace_period": 1000, "tie_threshold": 0.2, "criterion": criterion}
+    if bound == "gaussian":
+        tree = GaussianTreeClassifier(alpha=0.1, categorical_features=[2], **shared)
+        spread = norm.ppf(0.9) * math.sqrt(2 * (5 * K**2 - 8 * K + 4))
+    else:
+        tree = HoeffdingTreeClassifier(delta=1e-30, categorical_features=[2], **shared)
+        spread = (1 if bound == "gini" else math.log2(K)) * math.sqrt(math.log(1e30) / 2)
+    n, feature, threshold = first_split(X, y, {2}, bound=lambda n: spread / n**0.5, **shared)
+    assert tree.fit(X[: n - 1], y[: n - 1]).n_nodes_ == 1
+    root = tree.partial_fit(X[n - 1 : n], y[n - 1 : n])._structure()[0][0]
+    assert root["feature"] == feature
+    np.testing.assert_allclose(root["threshold"], threshold)
+
+
+def test_naive_bayes_leaves_match_scikit_learn():
+    X, y = blobs(6000, 3, seed=1)
+    stump = {"leaf_prediction": "naive_bayes", "grace_period": 1e9}
+    numeric = HoeffdingTreeClassifier(**stump).fit(X[:, :2], y).predict_proba(X[:, :2])
+    assert np.abs(numeric - GaussianNB().fit(X[:, :2], y).predict_proba(X[:, :2])).mean() < 0.005
+    codes = np.digitize(X, [-1, 0.5, 2])
+    nominal = HoeffdingTreeClassifier(categorical_features=[0, 1, 2], **stump).fit(codes, y)
+    expected = CategoricalNB().fit(codes, y).predict_proba(codes)
+    np.testing.assert_allclose(nominal.predict_proba(codes), expected, atol=0.02)
+
+
+def test_an_adaptive_leaf_answers_as_the_better_rule_does():
+    rng = np.random.default_rng(0)
+    noise = np.repeat(rng.normal(size=(400, 1)), 30, axis=1), rng.random(400) < 0.2
+    for (X, y), better in [(blobs(400, 2, 1), "naive_bayes"), (noise, "majority")]:
+        proba = {
+            rule: HoeffdingTreeClassifier(leaf_prediction=rule, grace_period=1e9)
+            .fit(X, y)
+            .predict_proba(X)
+            for rule in ("adaptive", "naive_bayes", "majority")
+        }
+        np.testing.assert_array_equal(proba["adaptive"], proba[better])
+        np.testing.assert_allclose(proba["majority"][0], np.bincount(y) / 400, atol=1e-3)
+
+
+def test_a_weight_counts_as_repeated_rows():
+    X, y = blobs(300, 2, seed=0)
+    times = np.random.default_rng(0).integers(1, 4, 300)
+    options = {"leaf_prediction": "majority", "grace_period": times.sum(), "tie_threshold": 1}
+    weighted = HoeffdingTreeClassifier(**options).fit(X, y, sample_weight=times)
+    repeated = HoeffdingTreeClassifier(**options).fit(X.repeat(times, axis=0), y.repeat(times))
+    assert weighted.n_nodes_ == 3
+    np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-5)
+
+
+@every_tree
+def test_it_finds_the_features_that_matter_despite_missing_values(kind):
+    X, y = boxes(60_000)
+    holed = np.where(np.random.default_rng(1).random(X.shape) < 0.05, np.nan, X)
+    tree = kind().fit(holed, y)
+    assert tree.score(*boxes(2000, seed=1)) > 0.9
+    assert tree.feature_importances_[:3].sum() > 0.95
+    assert tree.n_nodes_ == 2 * tree.n_leaves_ - 1 > tree.depth_ >= 2
+
+
+def test_a_late_category_gets_its_own_branch():
+    rng = np.random.default_rng(0)
+    shops = np.concatenate([rng.choice(["a", "b"], 1000), rng.choice(["a", "b", "c", "d"], 4000)])
+    X, y = pd.DataFrame({"shop": shops}), np.where(np.isin(shops, ["a", "d"]), "fraud", "fine")
+    tree = learn_in_calls(HoeffdingTreeClassifier(leaf_prediction="majority"), X, y, 500)
+    assert tree.score(X, y) == 1
+    assert "shop = d: fraud" in tree.export_text()
+
+
+@every_tree
+def test_max_features_draws_by_the_seed(kind):
+    X, y = boxes(6000)
+    trees = [kind(max_features=1, tie_threshold=0.3, random_state=s).fit(X, y) for s in range(8)]
+    assert len({tree._structure()[0][0]["feature"] for tree in trees}) > 2
+
+
+@every_tree
+@pytest.mark.parametrize("limit", [0.05, 0.3])
+def test_the_memory_limit_holds_and_the_tree_still_learns(kind, limit):
+    options = {"grace_period": 10, "tie_threshold": 1}
+    tree, free = kind(max_memory_mb=limit, **options), kind(**options)
+    window = 20_000 * 7 * 8 * (kind is CVFDTClassifier)
+    for seed in range(30):
+        X, y = boxes(2000, seed)
+        y ^= np.random.default_rng(seed + 99).random(2000) < 0.1
+        free.partial_fit(X, y)
+        assert len(pickle.dumps(tree.partial_fit(X, y))) < limit * 2**20 + window + 20_000
+    assert len(pickle.dumps(free)) > 1.5 * limit * 2**20 + window
+    assert tree.score(*boxes(2000, seed=50)) > 0.88
+
+
+def test_the_gaussian_bound_grows_a_smaller_tree():
+    X = np.random.default_rng(0).random((100_000, 10))
+    y = X.sum(axis=1) > 5
+    assert (
+        3 * GaussianTreeClassifier().fit(X, y).n_nodes_
+        < HoeffdingTreeClassifier().fit(X, y).n_nodes_
+    )
+
+
+def test_approximations_are_as_close_as_stated():
+    for x in np.geomspace(1e-6, 1e6, 200, dtype=np.float32):
+        assert log2(x) == pytest.approx(math.log2(x), abs=1e-5)
+    for z in np.linspace(-8, 8, 200, dtype=np.float32):
+        assert normal_cdf(z) == pytest.approx(norm.cdf(z), abs=3e-4)
+
+
+@pytest.mark.parametrize("rate", [0.2, 1.0, 6.0])
+def test_poisson_counts_have_the_right_mean_and_variance(rate):
+    counts = np.array([poisson(rate, uniform(7, i)) for i in range(20_000)])
+    assert [counts.mean(), counts.var()] == pytest.approx([rate, rate], rel=0.05)
