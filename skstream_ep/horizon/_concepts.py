@@ -1,19 +1,23 @@
 """Noticing that the concept has changed, and recalling one that has been met before."""
 
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+
 import numpy as np
 
 from skstream_ep._rows import Block
 from skstream_ep.horizon._forest import Forest
-from skstream_ep.horizon._memory import Memory
+from skstream_ep.horizon._network import Network
 
-RECORD_ROWS = 4000
-MIN_ROWS = 16
-ALARM = 4.5
+RECORD_ROWS = 4000  # losses kept from before the latest block
+GROUP_ROWS = 16  # losses are averaged in groups, whose spread shows how far rows are correlated
+MIN_GROUPS_BEFORE = 4
+ALARM = 4.5  # standard errors
+MIN_RISE = 0.015
 MAX_ARCHIVED = 6
-YOUNG_ROWS = 1000
-CAPACITY = 4096
-TREES = 10
-RENEWAL = 4
+YOUNG_ROWS = 1000  # until then a new concept may still be given up for an archived one
+TRIAL_ROWS = 256
 
 
 def brier(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -21,75 +25,85 @@ def brier(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     return 0.5 * (1 + (proba * proba).sum(axis=0)) - proba[y, np.arange(len(y))]
 
 
+@dataclass(frozen=True)
+class Change:
+    """A rise in loss over the latest `n_rows`."""
+
+    n_rows: int
+    loss_before: float
+
+
 class Watch:
     """Finds the row from which the model's loss has been clearly higher than before."""
 
     def __init__(self) -> None:
         self.losses = np.empty(0)
-        self.usual = 0.0
 
-    def rows_since_change(self, losses: np.ndarray) -> int:
-        """Record a block's losses; return how many of the latest rows follow a change, or 0."""
+    def update(self, losses: np.ndarray) -> Change | None:
+        """Record a block's losses, and start afresh if they show a change."""
         record = self.losses = np.concatenate([self.losses[-RECORD_ROWS:], losses])
-        n_groups = len(record) // MIN_ROWS
-        if n_groups < 6:
-            return 0
-        groups = record[-n_groups * MIN_ROWS :].reshape(n_groups, MIN_ROWS).mean(axis=1)
-        sums, n_before = np.cumsum(groups), np.arange(1, n_groups)
-        before, after = sums[:-1] / n_before, (sums[-1] - sums[:-1]) / (n_groups - n_before)
-        rise = after - before
+        n_groups = len(record) // GROUP_ROWS
+        if n_groups < MIN_GROUPS_BEFORE + 2:
+            return None
+        groups = record[-n_groups * GROUP_ROWS :].reshape(n_groups, GROUP_ROWS).mean(axis=1)
+        sums, n_before = np.cumsum(groups), np.arange(MIN_GROUPS_BEFORE, n_groups)
+        before = sums[n_before - 1] / n_before
+        rise = np.maximum((sums[-1] - sums[n_before - 1]) / (n_groups - n_before) - before, 0)
         between = rise**2 * n_before * (n_groups - n_before) / n_groups
-        cut = 3 + np.argmax(np.where(rise > 0, between, 0)[3:])
+        cut = between.argmax()
+        if rise[cut] < MIN_RISE:
+            return None
         within = (groups.var() * n_groups - between[cut]) / (n_groups - 2)
-        noise = max(within, record.var() / MIN_ROWS)
-        if rise[cut] < 0.015 or between[cut] <= ALARM**2 * noise:
-            return 0
-        self.usual, self.losses = before[cut], np.empty(0)
-        return int(n_groups - 1 - cut) * MIN_ROWS
+        if between[cut] <= ALARM**2 * max(within, record.var() / GROUP_ROWS):
+            return None
+        self.losses = np.empty(0)
+        return Change(int(n_groups - n_before[cut]) * GROUP_ROWS, before[cut])
+
+
+@dataclass(eq=False)
+class Concept:
+    """The models that are put away when a concept ends, and taken out when it returns."""
+
+    forest: Forest
+    network: Network
+
+    def loss(self, rows: Block) -> float:
+        """The forest's mean Brier loss on the last of these rows."""
+        rows = rows.take(slice(-TRIAL_ROWS, None))
+        votes = self.forest.vote(self.forest.reach(rows.X), rows.n_classes)[0]
+        return float(np.average(brier(votes, rows.y), weights=rows.weight))
 
 
 class Concepts:
-    """One forest for the present concept and a bounded archive of earlier ones."""
+    """The present concept and a bounded archive of earlier ones."""
 
-    def __init__(self, width: int, rng: np.random.Generator) -> None:
-        self.width = width
-        self.present = self._new(rng)
-        self.archive: list[Forest] = []
+    def __init__(self, first: Concept) -> None:
+        self.present = first
+        self.archive: list[Concept] = []
 
-    def _new(self, rng: np.random.Generator) -> Forest:
-        return Forest(Memory(CAPACITY, self.width, 0), TREES, RENEWAL, rng)
-
-    def switch(self, rows: Block, usual: float, rng: np.random.Generator) -> None:
-        """Put the present concept away, and go on with one that suits `rows` or with a new one."""
+    def switch(self, rows: Block, change: Change, new_forest: Callable[[], Forest]) -> None:
+        """Put the present concept away; go on with one that suits `rows`, or with a new one."""
         left = self.present
-        best, loss = self._best_archived(rows)
-        bar = _loss(left, rows)
-        self.present = (
-            self.archive.pop(best) if loss < (usual + bar) / 2 and loss < bar else self._new(rng)
-        )
+        loss = left.loss(rows)
+        recalled = self._recall(rows, min(loss, (loss + change.loss_before) / 2))
+        self.present = recalled or Concept(new_forest(), deepcopy(left.network))
         self.archive.append(left)
         if len(self.archive) > MAX_ARCHIVED:
             older = self.archive[: MAX_ARCHIVED // 2 + 1]
-            self.archive.remove(min(older, key=lambda forest: len(forest.memory)))
+            self.archive.remove(min(older, key=lambda concept: len(concept.forest.memory)))
 
-    def reconsider(self, rows: Block, loss: float) -> bool:
-        """Give up a young concept for an archived one that predicts `rows` better."""
-        young = self.present.memory
+    def reconsider(self, rows: Block) -> bool:
+        """Give up a young concept if an archived one predicts `rows` better; say if it did."""
+        young = self.present.forest.memory
         if not self.archive or young.n_seen > min(YOUNG_ROWS, 3 * len(rows)):
             return False
-        best, best_loss = self._best_archived(rows)
-        if best_loss >= loss:
-            return False
-        self.present = self.archive.pop(best)
-        self.present.learn(young.rows(young.in_order(), rows.arity))
-        return True
+        recalled = self._recall(rows, self.present.loss(rows))
+        if recalled:
+            self.present = recalled
+            recalled.forest.learn(young.newest(len(young), rows))
+        return recalled is not None
 
-    def _best_archived(self, rows: Block) -> tuple[int, float]:
-        losses = [_loss(forest, rows) for forest in self.archive]
-        return (int(np.argmin(losses)), min(losses)) if losses else (0, np.inf)
-
-
-def _loss(forest: Forest, rows: Block) -> float:
-    rows = rows.take(slice(-256, None))
-    votes = forest.vote(forest.reach(rows.X), rows.n_classes)[0]
-    return float(np.average(brier(votes, rows.y), weights=rows.weight))
+    def _recall(self, rows: Block, bar: float) -> Concept | None:
+        """Take the best concept out of the archive, if its loss is under `bar`."""
+        losses = [concept.loss(rows) for concept in self.archive]
+        return self.archive.pop(int(np.argmin(losses))) if min(losses, default=bar) < bar else None

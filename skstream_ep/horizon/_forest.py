@@ -4,13 +4,14 @@ import numpy as np
 
 from skstream_ep._jit import borrowing_kernel
 from skstream_ep._rows import Block, widened
-from skstream_ep.horizon._growth import TALLY, Scratch, advance
+from skstream_ep.horizon._growth import LEAF_CLASSES, TALLY, Rules, Scratch, advance, fading
 from skstream_ep.horizon._memory import Memory
 from skstream_ep.trees._nodes import LEAF, NODE, child_for
 
-MIN_SPLIT = 6
-TRIES = 1.5
-FADE = 1000.0
+MIN_DISSENT = 2  # a lone odd row is more often noise than a boundary
+TRIES = 1.5  # cuts tried at a node, over the square root of the number of features
+FADE_ROWS = 1000.0
+FAVOUR = 2.0  # tickets that go by merit, for each one that does not
 
 
 class Forest:
@@ -27,56 +28,67 @@ class Forest:
         self.tallies = np.zeros((n_trees, 0), dtype=TALLY)
         self.links = np.zeros((n_trees, 0), dtype=np.int32)
         self.state = rng.integers(2**62, size=(n_trees, 2))
+        self.gains = np.zeros(len(memory.columns))  # fading falls in impurity, by feature
         self.credit, self.oldest = 0.0, 0
 
     def reach(self, X: np.ndarray) -> np.ndarray:
         """The node at which each row ends in each tree."""
         reached = np.zeros((len(self.nodes), len(X)), dtype=np.uint32)
-        if len(self.memory):
+        if self.nodes.size:
             _descend(self.nodes, X, reached, np.empty(len(X), dtype=np.uint32))
         return reached
 
     def vote(self, reached: np.ndarray, n_classes: int) -> np.ndarray:
-        """Votes by class and row: of whole leaves, and of their newest rows faded by age."""
-        votes = np.zeros((2, n_classes, reached.shape[1]))
-        _vote(self.nodes, self.tallies, reached, self.memory.n_seen, FADE, votes)
-        return votes
+        """Two votes by class and row: of whole leaves, and of their rows faded by age.
 
-    def learn(self, block: Block, reached: np.ndarray | None = None) -> None:
-        """Store and learn the rows; `reached` saves finding their leaves again."""
+        The second sums to less than 1, and to little where the leaves hold no recent row.
+        """
+        votes = np.zeros((reached.shape[1], n_classes + 1, 2))
+        _vote(self.nodes, self.tallies, reached, self.memory.n_seen, FADE_ROWS, votes)
+        return votes[:, 1:].T / len(self.nodes)
+
+    def learn(self, block: Block) -> None:
+        """Store and learn the rows."""
+        self.take_in(block, self.memory.add(block), None)
+
+    def take_in(self, block: Block, slots: np.ndarray, reached: np.ndarray | None) -> None:
+        """Learn rows just stored in `slots`; `reached` saves finding their leaves again."""
         memory, n_trees = self.memory, len(self.nodes)
-        is_first = not len(memory)
+        is_first = not self.nodes.size
         reached = self.reach(block.X) if reached is None else reached
-        slots = memory.add(block)
         self._make_room()
         self.credit = min(self.credit + self.renewal * len(block), n_trees * len(memory))
         n_regrown = n_trees if is_first else int(self.credit / len(memory))
         self.credit = max(self.credit - n_regrown * len(memory), 0)
         regrown = (np.arange(n_trees) - self.oldest) % n_trees < n_regrown
         self.oldest = (self.oldest + n_regrown) % n_trees
+        n_tries = int(1 + TRIES * np.sqrt(len(self.gains)))
+        self.gains *= 0.5 ** (len(block) / memory.capacity)
         advance(
             (self.nodes, self.tallies, self.links, self.state),
             (memory.columns, memory.y, memory.weight, memory.serial),
-            np.arange(n_trees),
             regrown,
-            memory.in_order() if n_regrown else slots,
+            memory.order,
             slots,
             reached,
-            MIN_SPLIT,
-            int(1 + TRIES * np.sqrt(len(memory.columns))),
+            Rules(MIN_DISSENT, n_tries, FADE_ROWS, self._lottery(), self.gains),
             Scratch.sized(len(memory), block.n_classes),
         )
 
-    def gains(self) -> np.ndarray:
-        """The fall in impurity at the splits on each column."""
-        in_use = np.arange(self.nodes.shape[1]) < self.state[:, :1]
-        splits = self.nodes[in_use & (self.nodes["feature"] != LEAF)]
-        return np.bincount(splits["feature"], splits["gain"], len(self.memory.columns))
+    def importances(self) -> np.ndarray:
+        """Each feature's share of the gains."""
+        return self.gains / (self.gains.sum() or 1)
+
+    def _lottery(self) -> np.ndarray:
+        """One ticket for each feature, and more for those whose splits have paid."""
+        merit = np.sqrt(self.gains)
+        extra = FAVOUR * len(merit) * merit / (merit.sum() + 1e-9)
+        return np.arange(len(merit), dtype=np.int32).repeat((2.5 + 2 * extra).astype(np.intp))
 
     def _make_room(self) -> None:
         n_slots = len(self.memory.y)
         if n_slots > self.links.shape[1]:
-            n_leaves = n_slots // 3 + 2
+            n_leaves = n_slots // 3 + 8
             self.nodes = widened(self.nodes, 2 * n_leaves - 1)
             self.tallies = widened(self.tallies, n_leaves)
             self.links = widened(self.links, n_slots)
@@ -107,14 +119,20 @@ def _vote(
     tallies: np.ndarray,
     reached: np.ndarray,
     now: int,
-    fade: float,
+    fade_rows: float,
     votes: np.ndarray,
 ) -> None:
+    # Unused places have label -1 and vote into column 0, which spares a branch.
     for t in range(len(nodes)):
         for row in range(reached.shape[1]):
-            leaf = tallies[t, nodes[t, reached[t, row]]["slot"]]
-            share = 1 / (leaf["total"] * len(nodes))
-            for k in range(leaf["n_labels"]):
-                votes[0, leaf["label"][k], row] += leaf["mass"][k] * share
-            freshness = fade / (fade + now - leaf["serial"])
-            votes[1, leaf["newest_label"], row] += freshness * freshness / len(nodes)
+            leaf = tallies[t, np.uint32(nodes[t, reached[t, row]]["slot"])]
+            mass, fresh = 0.0, 0.0
+            for k in range(LEAF_CLASSES):
+                mass += leaf["mass"][k]
+                fresh += leaf["fresh"][k]
+            kept = fading(now - leaf["serial"], fade_rows)
+            share, fresh_share = 1 / mass, kept / (fresh * kept + 1)
+            for k in range(LEAF_CLASSES):
+                label = np.uint32(leaf["label"][k] + 1)
+                votes[row, label, 0] += leaf["mass"][k] * share
+                votes[row, label, 1] += leaf["fresh"][k] * fresh_share

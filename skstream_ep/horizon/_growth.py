@@ -4,30 +4,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inlined_kernel
 from skstream_ep.trees._nodes import LEAF
+from skstream_ep.trees._random import uniform
 
-LEAF_CLASSES = 6  # a leaf tallies only its commonest classes, so size is free of their number
+LEAF_CLASSES = 4  # a leaf tallies only its commonest classes, so size is free of their number
 MAX_DEPTH = 48
-SAMPLE_ROWS = 192  # a split is chosen on at most this many of the node's rows
-MAX_CANDIDATES = 64
+SAMPLE_ROWS = 128  # a split is chosen on at most this many of the node's rows
+REFINE_ROWS = 48  # from this size, further thresholds are tried on the best feature
+CHANCE_GAIN = 5.0  # what the best of a few cuts gains on noise, in units of the node's impurity
 
-# A leaf's rows form a chain through `links`, newest first.
+# A leaf's rows form a chain through `links`, newest first. One tally fills one cache line.
 TALLY = np.dtype(
     [
         ("serial", np.int64),  # of the newest row
         ("newest", np.int32),
         ("n_rows", np.int32),
         ("split_at", np.int32),  # the size at which to try a split
-        ("total", np.float32),
         ("mass", np.float32, LEAF_CLASSES),
+        ("fresh", np.float32, LEAF_CLASSES),  # the mass, faded up to the newest row
         ("label", np.int16, LEAF_CLASSES),
-        ("newest_label", np.int16),
         ("n_labels", np.int8),
         ("depth", np.int8),
     ],
     align=True,
 )
+
+
+class Rules(NamedTuple):
+    """How the trees of one forest grow."""
+
+    min_dissent: int  # rows outside its commonest class that a node needs in order to split
+    n_tries: int
+    fade_rows: float
+    lottery: np.ndarray  # the features to draw from, the useful ones repeated
+    gains: np.ndarray  # by feature, added to at each split
 
 
 class Scratch(NamedTuple):
@@ -52,110 +63,178 @@ class Scratch(NamedTuple):
         )
 
 
-@borrowing_kernel
-def _draw(state: np.ndarray, bound: int) -> int:
-    """A number below `bound`, from a linear congruential generator."""
-    state[1] = state[1] * 6364136223846793005 + 1442695040888963407
-    return (((state[1] >> 33) & 0x7FFFFFFF) * bound) >> 31
+@inlined_kernel
+def _draw(state: np.ndarray) -> float:
+    state[1] += 1
+    return uniform(0, state[1])
 
 
-@borrowing_kernel
+@inlined_kernel
+def fading(age: int, fade_rows: float) -> float:
+    """The share of its weight that a row keeps after `age` more rows."""
+    kept = np.float32(fade_rows) / np.float32(fade_rows + age)
+    return kept * kept
+
+
+@inlined_kernel
 def _count(
-    leaf: np.void, links: np.ndarray, slot: int, label: int, weight: float, serial: int
+    leaf: np.void, links: np.ndarray, slot: int, memory: tuple[np.ndarray, ...], fade_rows: float
 ) -> None:
     """Add a row to a leaf; a class with no place takes over that of the lightest."""
+    label, weight, serial = memory[1][slot], memory[2][slot], memory[3][slot]
+    kept = fading(serial - leaf["serial"], fade_rows)
     links[slot] = leaf["newest"]
-    leaf["newest"], leaf["newest_label"], leaf["serial"] = slot, label, serial
+    leaf["newest"], leaf["serial"] = slot, serial
     leaf["n_rows"] += 1
-    leaf["total"] += weight
-    lightest = 0
-    for k in range(leaf["n_labels"]):
-        if leaf["label"][k] == label:
-            leaf["mass"][k] += weight
-            return
-        if leaf["mass"][k] < leaf["mass"][lightest]:
-            lightest = k
-    if leaf["n_labels"] < LEAF_CLASSES:
-        lightest = leaf["n_labels"]
-        leaf["n_labels"] += 1
+    at = LEAF_CLASSES
+    for k in range(LEAF_CLASSES):
+        # The small term keeps faded classes clear of slow subnormal numbers.
+        leaf["fresh"][k] = leaf["fresh"][k] * kept + np.float32(1e-20)
+        at = k if leaf["label"][k] == label else at
+    if at == LEAF_CLASSES:
+        at = 0
+        for k in range(1, LEAF_CLASSES):
+            at = k if leaf["mass"][k] < leaf["mass"][at] else at
+        leaf["n_labels"] += leaf["label"][at] < 0
+        leaf["label"][at], leaf["mass"][at], leaf["fresh"][at] = label, 0, 0
+    leaf["mass"][at] += weight
+    leaf["fresh"][at] += weight
+
+
+@inlined_kernel
+def _take_sample(y: np.ndarray, start: int, stop: int, state: np.ndarray, scratch: Scratch) -> int:
+    """Fill `sample` and `counts` from evenly spaced rows; return how many classes they hold."""
+    rows, _, _, sample, place, counts = scratch
+    size, n_present = min(stop - start, SAMPLE_ROWS), 0
+    stride = (stop - start) / size
+    offset = start + (stride - 1) * _draw(state)
+    for i in range(size):
+        slot = rows[np.uint32(min(offset + i * stride, stop - 1))]
+        if i == size - 1 and n_present == 1 and stride > 1:  # seek out the rare class
+            for at in range(start, stop):
+                if y[rows[at]] != counts[0, 0]:
+                    slot = rows[at]
+        label = np.uint32(y[slot])
+        if place[label] < 0:
+            place[label], counts[0, n_present], counts[1, n_present] = n_present, label, 0
+            n_present += 1
+        sample[0, i], sample[1, i] = slot, place[label]
+        counts[1, sample[1, i]] += 1
+    for k in range(n_present):
+        place[counts[0, k]] = -1
+    return n_present
+
+
+@inlined_kernel
+def _purity(
+    column: np.ndarray,
+    threshold: float,
+    missing_above: bool,
+    size: int,
+    n_present: int,
+    scratch: Scratch,
+) -> float:
+    """The sample's size less its Gini impurity after a cut that leaves rows on both sides."""
+    sample, counts = scratch.sample, scratch.counts
+    n_above = n_second = 0
+    if n_present == 2:  # sums in registers do not wait on memory
+        for i in range(size):
+            value = column[sample[0, i]]
+            is_above = (value > threshold) | (np.isnan(value) & missing_above)
+            n_above += is_above
+            n_second += is_above * np.int64(sample[1, i])
+        counts[2, 0], counts[2, 1] = n_above - n_second, n_second
     else:
-        leaf["total"] -= leaf["mass"][lightest]
-    leaf["label"][lightest], leaf["mass"][lightest] = label, weight
+        for k in range(n_present):
+            counts[2, k] = 0
+        for i in range(size):
+            value = column[sample[0, i]]
+            is_above = (value > threshold) | (np.isnan(value) & missing_above)
+            n_above += is_above
+            counts[2, sample[1, i]] += is_above
+    above = below = 0
+    for k in range(n_present):
+        rest = counts[1, k] - counts[2, k]
+        above += counts[2, k] * counts[2, k]
+        below += rest * rest
+    return above / n_above + below / (size - n_above)
 
 
 @borrowing_kernel
 def _choose_split(
     node: np.void,
-    columns: np.ndarray,
-    y: np.ndarray,
+    memory: tuple[np.ndarray, ...],
     start: int,
     stop: int,
-    n_tries: int,
     state: np.ndarray,
+    rules: Rules,
     scratch: Scratch,
-) -> bool:
+) -> int:
     """Write into `node` the best by Gini of a few cuts, each between rows of different classes.
 
+    Return 0 if it did, and otherwise how many more rows the node should wait for.
     `missing_child` is left as 0 or 1, the side that takes missing values.
     """
-    rows, _, _, sample, place, counts = scratch
-    n_rows, width = stop - start, len(columns)
-    size, n_present = min(n_rows, SAMPLE_ROWS), 0
-    stride = n_rows / size
-    offset = start + (stride - 1) * _draw(state, 1024) / 1024
-    for i in range(size):
-        slot = rows[int(offset + i * stride)]
-        if i == size - 1 and n_present == 1 and size < n_rows:  # seek out the rare class
-            for at in range(start, stop):
-                if y[rows[at]] != counts[0, 0]:
-                    slot = rows[at]
-        if place[y[slot]] < 0:
-            place[y[slot]], counts[0, n_present], counts[1, n_present] = n_present, y[slot], 0
-            n_present += 1
-        sample[0, i], sample[1, i] = slot, place[y[slot]]
-        counts[1, sample[1, i]] += 1
-    unsplit = 0.0
+    columns, sample, counts = memory[0], scratch.sample, scratch.counts
+    size = min(stop - start, SAMPLE_ROWS)
+    n_present = _take_sample(memory[1], start, stop, state, scratch)
+    unsplit, commonest = 0.0, 0
     for k in range(n_present):
-        place[counts[0, k]] = -1
-        unsplit += counts[1, k] ** 2 / size
-    if n_present == 1:
-        return False
-    best, n_refining = -1.0, 4 if size >= 48 else 0
-    for attempt in range(n_tries + n_refining):
-        one, other = _draw(state, size), _draw(state, size)
+        unsplit += counts[1, k] * counts[1, k] / size
+        commonest = max(commonest, counts[1, k])
+    lacking = rules.min_dissent - (size - commonest)
+    if n_present == 1 or (lacking > 0 and size < REFINE_ROWS):
+        return max(lacking, 1) + size // 4 * (n_present > 1)
+    best = -1.0
+    for attempt in range(rules.n_tries + 4 * (size >= REFINE_ROWS)):
+        one, other = np.uint32(_draw(state) * size), np.uint32(_draw(state) * size)
         while sample[1, one] == sample[1, other]:
-            other = other + 1 if other + 1 < size else 0
-        refining = attempt >= n_tries and best >= 0
+            other = np.uint32(other + 1 if other + 1 < size else 0)
+        refining = attempt >= rules.n_tries and best >= 0
         feature, a, b, differ = node["feature"], 0.0, 0.0, False
-        for _ in range(1 if refining else 8 + width // 2):
-            feature = feature if refining else _draw(state, width)
+        for _ in range(1 if refining else 8 + len(columns) // 2):
+            if not refining:
+                feature = rules.lottery[np.uint32(_draw(state) * len(rules.lottery))]
             a, b = columns[feature, sample[0, one]], columns[feature, sample[0, other]]
-            differ = a != b and not (np.isnan(a) and np.isnan(b))
+            differ = (a != b) & ~(np.isnan(a) & np.isnan(b))
             if differ:
                 break
         if not differ:
             continue
-        threshold, missing_above = a + (b - a) * (_draw(state, 1024) + 0.5) / 1024, _draw(state, 2)
+        share = _draw(state)
+        threshold, missing_above = a + (b - a) * share, int(share * 2**20) & 1 == 1
         if np.isnan(threshold):
-            threshold, missing_above = np.inf, 1
-        elif threshold >= max(a, b):
+            threshold, missing_above = np.inf, True
+        elif not min(a, b) <= threshold < max(a, b):
             threshold = min(a, b)
-        for k in range(n_present):
-            counts[2, k] = 0
-        for i in range(size):
-            value = columns[feature, sample[0, i]]
-            counts[2, sample[1, i]] += (value > threshold) | (np.isnan(value) & missing_above)
-        n_above = above = below = 0
-        for k in range(n_present):
-            n_above += counts[2, k]
-            above += counts[2, k] ** 2
-            below += (counts[1, k] - counts[2, k]) ** 2
-        purity = above / n_above + below / (size - n_above)
+        purity = _purity(columns[feature], threshold, missing_above, size, n_present, scratch)
         if purity > best:
-            best, node["gain"] = purity, max(purity - unsplit, 0.0) * stride
-            node["feature"], node["threshold"] = feature, threshold
+            best, node["feature"], node["threshold"] = purity, feature, threshold
             node["missing_child"] = missing_above
-    return best >= 0
+    if best < 0:
+        return stop - start
+    gain = best - unsplit - CHANCE_GAIN * (1 - unsplit / size)
+    rules.gains[node["feature"]] += max(gain, 0.0) * (stop - start) / size
+    return 0
+
+
+@inlined_kernel
+def _partition(node: np.void, columns: np.ndarray, start: int, stop: int, scratch: Scratch) -> int:
+    """Move the rows above the node's cut to the end, keeping their order; return the first."""
+    column, threshold = columns[node["feature"]], node["threshold"]
+    missing_above = node["missing_child"] == 1
+    rows, spare = scratch.rows, scratch.spare
+    middle, n_above = np.uint64(start), np.uint64(0)
+    for at in range(start, stop):
+        slot = rows[np.uint64(at)]
+        value = column[slot]
+        is_above = (value > threshold) | (np.isnan(value) & missing_above)
+        rows[middle] = spare[n_above] = slot
+        middle += np.uint64(not is_above)
+        n_above += np.uint64(is_above)
+    for at in range(n_above):
+        rows[middle + at] = spare[at]
+    return np.int64(middle)
 
 
 @borrowing_kernel
@@ -164,83 +243,70 @@ def _grow(
     memory: tuple[np.ndarray, ...],
     root: int,
     n_rows: int,
-    min_split: int,
-    n_tries: int,
+    rules: Rules,
     scratch: Scratch,
 ) -> None:
     """Replace the leaf `root` by a subtree grown on the first `n_rows` of `scratch.rows`."""
-    nodes, tallies, links, state = tree  # state: the number of nodes, and the random state
-    columns, y, weight, serial = memory
-    rows, spare, stack = scratch.rows, scratch.spare, scratch.stack
+    nodes, tallies, links, state = tree  # state: the number of nodes, and the random counter
+    stack = scratch.stack
     stack[0, 0], stack[0, 1], stack[0, 2] = root, 0, n_rows
     stack[0, 3], top = tallies[nodes[root]["slot"]]["depth"], 1
     while top:
         top -= 1
         node, start, stop, depth = nodes[stack[top, 0]], stack[top, 1], stack[top, 2], stack[top, 3]
-        may_split = stop - start >= min_split and depth < MAX_DEPTH and state[0] + 2 <= len(nodes)
-        if may_split and _choose_split(node, columns, y, start, stop, n_tries, state, scratch):
-            feature, threshold, side = node["feature"], node["threshold"], node["missing_child"]
-            middle, n_above = start, 0
-            for at in range(start, stop):
-                slot = rows[at]
-                value = columns[feature, slot]
-                is_above = (value > threshold) | (np.isnan(value) & side)
-                rows[middle] = spare[n_above] = slot
-                middle += 1 - is_above
-                n_above += is_above
-            for at in range(n_above):
-                rows[middle + at] = spare[at]
-            child = state[0]
-            state[0] += 2
-            node["first_child"], node["n_children"], node["missing_child"] = child, 2, child + side
-            nodes[child]["slot"], nodes[child + 1]["slot"] = node["slot"], (child + 1) // 2
-            stack[top, 0], stack[top, 2], stack[top, 3] = child, middle, depth + 1
-            top += 1
-            stack[top, 0], stack[top, 1], stack[top, 2] = child + 1, middle, stop
-            stack[top, 3] = depth + 1
-            top += 1
-        else:
+        wait = stop - start
+        if stop - start <= rules.min_dissent:
+            wait = 1
+        elif depth < MAX_DEPTH and state[0] + 2 <= len(nodes):
+            wait = _choose_split(node, memory, start, stop, state, rules, scratch)
+        if wait:
             node["feature"] = LEAF
             leaf = tallies[node["slot"]]
-            leaf["n_rows"] = leaf["n_labels"] = leaf["total"] = 0
-            leaf["newest"], leaf["depth"] = -1, depth
+            leaf["n_rows"] = leaf["n_labels"] = leaf["serial"] = 0
+            leaf["newest"], leaf["depth"], leaf["split_at"] = -1, depth, stop - start + wait
+            for k in range(LEAF_CLASSES):
+                leaf["label"][k], leaf["mass"][k], leaf["fresh"][k] = -1, 0, 0
             for at in range(start, stop):
-                slot = rows[at]
-                _count(leaf, links, np.int64(slot), y[slot], weight[slot], serial[slot])
-            stuck = leaf["n_labels"] > 1 and stop - start >= min_split
-            leaf["split_at"] = 2 * (stop - start) if stuck else min_split
+                _count(leaf, links, scratch.rows[at], memory, rules.fade_rows)
+            continue
+        middle, child = _partition(node, memory[0], start, stop, scratch), state[0]
+        state[0] += 2
+        node["first_child"], node["n_children"] = child, 2
+        node["missing_child"] += child
+        nodes[child]["slot"], nodes[child + 1]["slot"] = node["slot"], (child + 1) // 2
+        stack[top, 0], stack[top, 2], stack[top, 3] = child, middle, depth + 1
+        top += 1
+        stack[top, 0], stack[top, 1], stack[top, 2] = child + 1, middle, stop
+        stack[top, 3] = depth + 1
+        top += 1
 
 
 @borrowing_kernel
 def advance(
     forest: tuple[np.ndarray, ...],
     memory: tuple[np.ndarray, ...],
-    trees: np.ndarray,
     regrown: np.ndarray,
     window: np.ndarray,
     slots: np.ndarray,
     reached: np.ndarray,
-    min_split: int,
-    n_tries: int,
+    rules: Rules,
     scratch: Scratch,
 ) -> None:
     """Grow the `regrown` trees anew on `window`; add the rows in `slots` to the others' leaves.
 
     `reached` holds the node that each of those rows reached in each tree.
     """
-    _, y, weight, serial = memory
-    rows = scratch.rows
-    for t in trees:
+    serial, rows = memory[3], scratch.rows
+    for t in range(len(regrown)):
         nodes, tallies, links, state = tree = forest[0][t], forest[1][t], forest[2][t], forest[3][t]
         if regrown[t]:
             for i in range(len(window)):
                 rows[i] = window[i]
             state[0], nodes[0]["slot"], tallies[0]["depth"] = 1, 0, 0
-            _grow(tree, memory, np.int64(0), len(window), min_split, n_tries, scratch)
+            _grow(tree, memory, np.int64(0), len(window), rules, scratch)
             continue
         for i, slot in enumerate(slots):
-            leaf = tallies[nodes[reached[t, i]]["slot"]]
-            _count(leaf, links, np.int64(slot), y[slot], weight[slot], serial[slot])
+            _count(tallies[nodes[reached[t, i]]["slot"]], links, slot, memory, rules.fade_rows)
         for i in range(len(slots)):
             at = np.int64(reached[t, i])
             leaf = tallies[nodes[at]["slot"]]
@@ -248,11 +314,11 @@ def advance(
             if not ripe or nodes[at]["feature"] != LEAF or state[0] + 2 > len(nodes):
                 continue
             # A row younger than the one before it has overwritten the rest of the chain.
-            n_rows, slot, younger = 0, leaf["newest"], leaf["serial"] + 1
-            while slot >= 0 and serial[slot] < younger:
-                scratch.spare[n_rows], younger = slot, serial[slot]
-                slot = links[slot]
+            n_rows, link, younger = 0, leaf["newest"], leaf["serial"] + 1
+            while link >= 0 and serial[link] < younger:
+                scratch.spare[n_rows], younger = link, serial[link]
+                link = links[link]
                 n_rows += 1
             for j in range(n_rows):
                 rows[j] = scratch.spare[n_rows - 1 - j]
-            _grow(tree, memory, at, n_rows, min_split, n_tries, scratch)
+            _grow(tree, memory, at, n_rows, rules, scratch)

@@ -4,11 +4,11 @@ import numpy as np
 
 from skstream_ep._jit import borrowing_kernel
 
-MAX_FLAGS = 192
-MAX_FLAGS_A_COLUMN = 32
+MAX_FLAGS = 256
+MISSING = 32  # a column's place for its gap flag; the places before it are for categories
 LINEAR_RANGE = 2.0  # in robust standard deviations; beyond it values grow as their logarithm
-MAX_VALUE = 10.0
-MISSING = MAX_FLAGS_A_COLUMN
+MAX_VALUE = 8.0
+SPREAD = 1.5  # a normal standard deviation, in median distances from the median
 
 
 class Inputs:
@@ -18,48 +18,43 @@ class Inputs:
     """
 
     def __init__(self, n_columns: int) -> None:
-        self.centre, self.inverse_scale = np.zeros(n_columns), np.zeros(n_columns)
+        self.centre, self.scale = np.zeros(n_columns), np.zeros(n_columns)
         self.is_number = np.ones(n_columns, dtype=bool)
         self.flags = np.full((n_columns, MISSING + 1), -1, dtype=np.int32)
         self.width = n_columns
 
-    def note(self, X: np.ndarray, arity: np.ndarray) -> None:
-        """Give flags to new categories and gaps."""
-        n_columns = len(arity)
+    def refit(self, columns: np.ndarray, arity: np.ndarray) -> None:
+        """Fit to a sample of rows, transposed, and give flags to new categories and gaps."""
         self.is_number = arity <= 2
-        room = n_columns + MAX_FLAGS - self.width
-        wanted = np.arange(MISSING + 1) < np.where(self.is_number, 0, arity)[:, None]
-        wanted[:, MISSING] = np.isnan(X.sum(axis=0))
-        codes, columns = np.nonzero((wanted & (self.flags < 0)).T)
-        codes, columns = codes[:room], columns[:room]
-        self.flags[columns, codes] = self.width + np.arange(len(codes))
-        self.width += len(codes)
-
-    def rescale(self, columns: np.ndarray) -> None:
-        """Centre on the median; scale by the median distance of the values that differ from it."""
-        self.centre = _medians(columns, 0.0)
+        self.centre = _medians(columns)
         distance = np.abs(columns - self.centre[:, None])
-        distance[distance < 1e-300] = np.nan
-        self.inverse_scale = 1 / (1.5 * _medians(distance, 1e-300))
+        distance[distance == 0] = np.nan  # or a mostly constant column would have no spread
+        self.scale = SPREAD * _medians(distance)
+        wanted = np.arange(MISSING + 1) < np.where(self.is_number, 0, arity)[:, None]
+        wanted[:, MISSING] = np.isnan(columns).any(axis=1)
+        codes, owners = np.nonzero((wanted & (self.flags < 0)).T)
+        n_new = min(len(codes), len(arity) + MAX_FLAGS - self.width)
+        self.flags[owners[:n_new], codes[:n_new]] = self.width + np.arange(n_new)
+        self.width += n_new
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Return the inputs of each row."""
         Z = np.zeros((len(X), self.width), dtype=np.float32)
-        _fill(X, self.centre, self.inverse_scale, self.is_number, self.flags, Z)
+        _fill(X, self.centre, self.scale, self.is_number, self.flags, Z)
         return Z
 
 
-def _medians(columns: np.ndarray, default: float) -> np.ndarray:
+def _medians(columns: np.ndarray) -> np.ndarray:
     n_known = np.count_nonzero(~np.isnan(columns), axis=1)
     middle = np.sort(columns, axis=1)[np.arange(len(columns)), n_known // 2]
-    return np.where(n_known > 0, middle, default)
+    return np.where(n_known > 0, middle, 0.0)
 
 
 @borrowing_kernel
 def _fill(
     X: np.ndarray,
     centre: np.ndarray,
-    inverse_scale: np.ndarray,
+    scale: np.ndarray,
     is_number: np.ndarray,
     flags: np.ndarray,
     Z: np.ndarray,
@@ -71,7 +66,8 @@ def _fill(
                 if flags[j, MISSING] >= 0:
                     Z[row, flags[j, MISSING]] = 1
             elif is_number[j]:
-                z = (value - centre[j]) * inverse_scale[j]
+                z = value - centre[j]
+                z = z / scale[j] if scale[j] else np.sign(z) / SPREAD
                 if abs(z) > LINEAR_RANGE:
                     size = LINEAR_RANGE + np.log(abs(z) - LINEAR_RANGE + 1)
                     z = np.copysign(min(size, MAX_VALUE), z)

@@ -3,47 +3,59 @@
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from skstream_ep._rows import widened
+from skstream_ep._rows import Block, widened
 
-SHRINK = 1.0
+MAX_INPUTS = 320  # the work grows with the cube of their number
+HALF_LIVES = 6  # rows older than this many are not worth reading
+SHRINK = 0.1
+RIDGE = 1e-3
 
 
 class Discriminant:
     """Class means and one shared covariance, in which a row's weight halves every `half_life`."""
 
-    def __init__(self, half_life: float) -> None:
-        self.half_life = half_life
-        self.products, self.sums, self.mass = np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0)
+    def __init__(self, half_life: float, used: np.ndarray) -> None:
+        self.half_life, self.used = half_life, used
+        self.products = np.zeros((len(used), len(used)))
+        self.sums, self.mass = np.zeros((len(used), 0)), np.zeros(0)
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
         """Logits by class and row."""
-        return self.slopes.T @ Z.T[: len(self.slopes)] + self.intercepts[:, None]
+        return self.slopes.T @ Z.T + self.intercepts[:, None]
 
-    def learn(self, Z: np.ndarray, y: np.ndarray, weight: np.ndarray, n_classes: int) -> None:
-        """Add rows, oldest first."""
-        n_rows, width = Z.shape
-        if self.sums.shape != (width, n_classes):
-            self.products = widened(widened(self.products, width).T, width)
-            self.sums = widened(widened(self.sums.T, width).T, n_classes)
-            self.mass = widened(self.mass, n_classes)
-        weight = weight * np.exp2(np.maximum(np.arange(1 - n_rows, 1) / self.half_life, -60))
-        kept = 0.5 ** (n_rows / self.half_life)
+    def learn(self, Z: np.ndarray, block: Block) -> None:
+        """Add a block's rows, given their scaled inputs."""
+        kept, n_classes = 0.5 ** (len(block) / self.half_life), block.n_classes
+        recent = slice(-int(HALF_LIVES * self.half_life), None)
+        Z, y, weight = Z[recent], block.y[recent], block.weight[recent]
+        weight = weight * np.exp2(np.arange(1 - len(y), 1) / self.half_life)
         root = np.sqrt(weight)
-        rooted = Z * root[:, None]
-        members = np.zeros((n_rows, n_classes))
-        members[np.arange(n_rows), y] = root
+        rooted = (Z if len(self.used) == Z.shape[1] else Z[:, self.used]) * root[:, None]
+        members = np.zeros((len(y), n_classes))
+        members[np.arange(len(y)), y] = root
         self.products = kept * self.products + rooted.T @ rooted
-        self.sums = kept * self.sums + rooted.T @ members
-        self.mass = kept * self.mass + np.bincount(y, weight, n_classes)
-        self._solve()
+        self.sums = kept * widened(self.sums, n_classes) + rooted.T @ members
+        self.mass = kept * widened(self.mass, n_classes) + np.bincount(y, weight, n_classes)
+        self._solve(Z.shape[1])
 
-    def _solve(self) -> None:
+    def _solve(self, n_inputs: int) -> None:
         width, total = len(self.sums), self.mass.sum()
-        centre = self.sums.sum(axis=1, keepdims=True) / total
+        centre = self.sums.sum(axis=1, keepdims=True) / (total + 1e-12)
         scatter = self.products - (self.sums / (self.mass + 1e-12)) @ self.sums.T
-        scatter.flat[:: width + 1] += SHRINK * (0.25 * width + 1) + 1e-3 * total
+        scatter.flat[:: width + 1] += 1 + SHRINK * width + RIDGE * total
         means = (self.sums - centre * self.mass) / (self.mass + 0.5)
-        self.slopes = dposv(scatter, means, overwrite_a=True)[1] * (total + width)
-        self.intercepts = np.log(self.mass + 0.01) - ((centre + means / 2) * self.slopes).sum(
-            axis=0
-        )
+        slopes = dposv(scatter.T, means, overwrite_a=True)[1] * (total + width)
+        self.intercepts = np.log(self.mass + 0.01) - ((centre + means / 2) * slopes).sum(axis=0)
+        self.slopes = np.zeros((n_inputs, len(self.mass)))
+        self.slopes[self.used] = slopes
+
+
+def telling_inputs(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """All the inputs if they are few, or else those whose class means differ most."""
+    if Z.shape[1] <= MAX_INPUTS:
+        return np.arange(Z.shape[1])
+    members = (y == np.unique(y)[:, None]).astype(np.float32)
+    centred = Z - Z.mean(axis=0)
+    between = ((members @ centred) ** 2 / members.sum(axis=1, keepdims=True)).sum(axis=0)
+    share = between / (np.einsum("ij,ij->j", centred, centred) + 1)
+    return np.sort(np.argsort(-share, kind="stable")[:MAX_INPUTS])

@@ -1,56 +1,64 @@
 """A bounded store of recent rows that is slow to give up rare classes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skstream_ep._jit import borrowing_kernel
 from skstream_ep._rows import Block, widened
 
 RARE_SHARE = 1 / 8  # of the capacity, divided among the classes
+MAX_RARE_ROWS = 256  # of one class
 NO_ROW = -1
 
 
 class Memory:
     """A ring of rows in which a class down to its last few rows is passed over, not overwritten.
 
-    `columns` is the transposed matrix, as trees read it. `serial` counts rows from the start.
+    `columns` is the transposed matrix, as trees read it. `serial` counts rows from the start,
+    and `order` lists the slots in use, oldest row first.
     """
 
-    def __init__(self, capacity: int, width: int, rare_share: float = RARE_SHARE) -> None:
-        self.capacity, self.rare_share = capacity, rare_share
+    def __init__(self, capacity: int, width: int, keeps_rare: bool = False) -> None:
+        self.capacity, self.keeps_rare = capacity, keeps_rare
         self.columns = np.empty((width, 0))
         self.y = np.empty(0, dtype=np.int32)
         self.weight = np.empty(0, dtype=np.float32)
         self.serial = np.empty(0, dtype=np.int64)
+        self.order = np.empty(0, dtype=np.uint32)
         self.class_rows = np.empty(0, dtype=np.int64)
         self.n_seen = self.cursor = 0
 
     def __len__(self) -> int:
-        return min(self.n_seen, self.capacity)
+        return len(self.order)
 
     def add(self, block: Block) -> np.ndarray:
-        """Store at most half the capacity in rows, and return their slots."""
-        needed = min(self.n_seen + len(block), self.capacity)
-        if needed > len(self.y):
-            self._make_room(min(2 * needed, self.capacity))
+        """Store the rows and return their slots. They must fit beside the rare classes' share."""
+        n_held = min(self.n_seen + len(block), self.capacity)
+        if n_held > len(self.y):
+            self._make_room(min(2 * n_held, self.capacity))
         self.class_rows = widened(self.class_rows, block.n_classes)
-        quota = int(self.rare_share * self.capacity / block.n_classes)
-        slots = np.empty(len(block), dtype=np.int32)
-        self.cursor = _claim(self.y, self.class_rows, quota, self.cursor, block.y, slots)
+        quota = min(int(RARE_SHARE * self.capacity / block.n_classes), MAX_RARE_ROWS)
+        slots = np.empty(len(block), dtype=np.uint32)
+        self.cursor = _claim(
+            self.y, self.class_rows, quota * self.keeps_rare, self.cursor, block.y, slots
+        )
         self.columns[:, slots] = block.X.T
         self.weight[slots] = block.weight
         self.serial[slots] = np.arange(self.n_seen, self.n_seen + len(block))
+        older = self.order
+        if len(older) + len(block) > n_held:
+            older = older[self.serial.take(older) < self.n_seen]
+        self.order = np.concatenate([older, slots])
         self.n_seen += len(block)
         return slots
 
-    def in_order(self) -> np.ndarray:
-        """The slots in use, oldest row first."""
-        return np.argsort(self.serial[: len(self)], kind="stable").astype(np.int32)
-
-    def rows(self, slots: np.ndarray, arity: np.ndarray) -> Block:
-        """A copy of the rows in these slots."""
-        X = np.ascontiguousarray(self.columns[:, slots].T)
+    def newest(self, n_rows: int, like: Block) -> Block:
+        """A copy of the last rows, with the classes and categories known to `like`."""
+        slots = self.order[-n_rows:]
+        X = np.ascontiguousarray(self.columns.take(slots, axis=1).T)
         y, weight = self.y[slots].astype(np.int64), self.weight[slots].astype(np.float64)
-        return Block(X, y, weight, len(self.class_rows), arity)
+        return replace(like, X=X, y=y, weight=weight)
 
     def _make_room(self, size: int) -> None:
         self.columns, self.weight = widened(self.columns, size), widened(self.weight, size)

@@ -3,12 +3,15 @@
 import numpy as np
 
 from skstream_ep._jit import kernel, vector_kernel
+from skstream_ep._rows import widened
 
 HIDDEN = 48
-BATCH = 64
-RATE = 0.01
+BATCH_ROWS = 64
+RATE = 0.006
 DECAY = 0.02
-SMOOTH = 0.1
+BLEND = 0.1  # of each step's weights into their average
+
+Arrays = tuple[np.ndarray, ...]
 
 
 class Network:
@@ -18,13 +21,19 @@ class Network:
     their first row, Adam's two moments, and the average.
     """
 
-    def __init__(self, width: int, rng: np.random.Generator) -> None:
-        self.layers = []
-        for n_inputs, n_outputs in (width, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 0):
-            layer = np.zeros((4, n_inputs + 1, n_outputs), dtype=np.float32)
-            layer[0, 1:] = rng.normal(0, n_inputs**-0.5, (n_inputs, n_outputs))
-            self.layers.append(layer)
+    def __init__(self) -> None:
+        self.layers: Arrays = ()
         self.n_steps = 0
+
+    def fit_to(self, n_inputs: int, n_classes: int, rng: np.random.Generator) -> None:
+        """Make the layers, or add weights of zero for new inputs and classes."""
+        if not self.layers:
+            shapes = (n_inputs, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 0)
+            self.layers = tuple(_new_layer(*shape, rng) for shape in shapes)
+        first, second, last = self.layers
+        if first.shape[1] <= n_inputs or last.shape[2] < n_classes:
+            first = np.pad(first, [(0, 0), (0, n_inputs + 1 - first.shape[1]), (0, 0)])
+            self.layers = first, second, widened(last, n_classes)
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
         """Logits by class and row."""
@@ -35,54 +44,47 @@ class Network:
             signal += weights[0, :, None]
         return signal
 
-    def learn(
-        self, Z: np.ndarray, y: np.ndarray, weight: np.ndarray, batches: np.ndarray, n_classes: int
-    ) -> None:
+    def learn(self, Z: np.ndarray, y: np.ndarray, weight: np.ndarray, batches: np.ndarray) -> None:
         """Take one step on each row of `batches`, which index the other arrays."""
-        first, second, last = self.layers
-        if first.shape[1] <= Z.shape[1]:
-            first = np.pad(first, [(0, 0), (0, Z.shape[1] + 1 - first.shape[1]), (0, 0)])
-        if last.shape[2] < n_classes:
-            last = np.pad(last, [(0, 0), (0, 0), (0, n_classes - last.shape[2])])
-        self.layers = [first, second, last]
-        widths = Z.shape[1], HIDDEN, HIDDEN, n_classes
+        widths = Z.shape[1], HIDDEN, HIDDEN, self.layers[-1].shape[2]
         signals = tuple(np.empty((batches.shape[1], n), dtype=np.float32) for n in widths)
         errors = tuple(np.empty_like(signal) for signal in signals)
         slopes = tuple(np.empty_like(layer[0]) for layer in self.layers)
-        _train(
-            (first, second, last),
-            signals,
-            errors,
-            slopes,
-            Z,
-            y,
-            weight,
-            batches,
-            self.n_steps,
-            RATE,
-            DECAY,
-            SMOOTH,
-        )
+        _train(self.layers, signals, errors, slopes, Z, y, weight, batches, self.n_steps)
         self.n_steps += len(batches)
 
 
+def _new_layer(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> np.ndarray:
+    layer = np.zeros((4, n_inputs + 1, n_outputs), dtype=np.float32)
+    layer[0, 1:] = rng.normal(0, n_inputs**-0.5, (n_inputs, n_outputs))
+    return layer
+
+
 @kernel
-def _train(layers, signals, errors, slopes, Z, y, weight, batches, n_steps, rate, decay, smooth):
+def _train(
+    layers: Arrays,
+    signals: Arrays,
+    errors: Arrays,
+    slopes: Arrays,
+    Z: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    batches: np.ndarray,
+    n_steps: int,
+) -> None:
     for batch in batches:
         n_steps += 1
         _gather(Z, batch, signals[0])
         for depth in range(3):
             np.dot(signals[depth], layers[depth][0, 1:], signals[depth + 1])
-            _activate(
-                signals[depth + 1], layers[depth][0, 0], np.float32(0 if depth < 2 else -np.inf)
-            )
+            _activate(signals[depth + 1], layers[depth][0, 0], depth < 2)
         _output_error(signals[3], y, weight, batch, errors[3])
         for depth in range(2, -1, -1):
             _pass_back(errors[depth + 1], signals[depth + 1], depth < 2, slopes[depth][0])
             np.dot(signals[depth].T, errors[depth + 1], slopes[depth][1:])
             if depth:
                 np.dot(errors[depth + 1], layers[depth][0, 1:].T, errors[depth])
-            _adam(layers[depth], slopes[depth], n_steps, rate, decay, smooth)
+            _adam(layers[depth].reshape(4, -1), slopes[depth].reshape(-1), n_steps)
 
 
 @vector_kernel
@@ -94,7 +96,8 @@ def _gather(Z: np.ndarray, batch: np.ndarray, out: np.ndarray) -> None:
 
 
 @vector_kernel
-def _activate(signal: np.ndarray, bias: np.ndarray, floor: float) -> None:
+def _activate(signal: np.ndarray, bias: np.ndarray, is_rectified: bool) -> None:
+    floor = np.float32(0 if is_rectified else -np.inf)
     for i in range(len(signal)):
         for j in range(len(bias)):
             value = signal[i, j] + bias[j]
@@ -102,7 +105,9 @@ def _activate(signal: np.ndarray, bias: np.ndarray, floor: float) -> None:
 
 
 @vector_kernel
-def _output_error(logits, y, weight, batch, error):
+def _output_error(
+    logits: np.ndarray, y: np.ndarray, weight: np.ndarray, batch: np.ndarray, error: np.ndarray
+) -> None:
     """The slope of the weighted mean log loss in each logit."""
     batch_weight = 0.0
     for slot in batch:
@@ -121,7 +126,9 @@ def _output_error(logits, y, weight, batch, error):
 
 
 @vector_kernel
-def _pass_back(error, signal, is_rectified, bias_slope):
+def _pass_back(
+    error: np.ndarray, signal: np.ndarray, is_rectified: bool, bias_slope: np.ndarray
+) -> None:
     for j in range(len(bias_slope)):
         bias_slope[j] = 0
     floor = np.float32(0 if is_rectified else -np.inf)
@@ -132,15 +139,14 @@ def _pass_back(error, signal, is_rectified, bias_slope):
             bias_slope[j] += value
 
 
-@kernel
-def _adam(layer, slope, n_steps, rate, decay, smooth):
-    step = np.float32(rate * np.sqrt(1 - 0.99**n_steps) / (1 - 0.9**n_steps))
-    keep, blend = np.float32(1 - rate * decay), np.float32(max(smooth, 1 / n_steps))
-    weights, mean, square = layer[0].ravel(), layer[1].ravel(), layer[2].ravel()
-    average, slopes = layer[3].ravel(), slope.ravel()
+@vector_kernel
+def _adam(layer: np.ndarray, slopes: np.ndarray, n_steps: int) -> None:
+    step = np.float32(RATE * np.sqrt(1 - 0.99 ** float(n_steps)) / (1 - 0.9 ** float(n_steps)))
+    keep, blend = np.float32(1 - RATE * DECAY), np.float32(max(BLEND, 1 / n_steps))
+    weights, mean, square, average = layer[0], layer[1], layer[2], layer[3]
     for i in range(len(slopes)):
-        g = slopes[i] + np.float32(1e-12)  # keeps idle weights clear of slow subnormal numbers
-        mean[i] += np.float32(0.1) * (g - mean[i])
-        square[i] += np.float32(0.01) * (g * g - square[i])
+        slope = slopes[i] + np.float32(1e-12)  # keeps idle weights clear of slow subnormal numbers
+        mean[i] += np.float32(0.1) * (slope - mean[i])
+        square[i] += np.float32(0.01) * (slope * slope - square[i])
         weights[i] = keep * weights[i] - step * mean[i] / (np.sqrt(square[i]) + np.float32(1e-5))
         average[i] += blend * (weights[i] - average[i])

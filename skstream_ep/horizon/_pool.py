@@ -1,12 +1,16 @@
-"""Pooling the experts' log-probabilities with weights fitted to their record."""
+"""Pooling the experts' probabilities with weights fitted to their record."""
 
 import numpy as np
 
 from skstream_ep._jit import borrowing_kernel
 
-HALF_LIFE = 4000
-PULL = 10.0
-MAXB = 0.15
+# The record's half-life is some blocks, since rows of one block tell much the same, within bounds.
+HALF_LIFE_BLOCKS, MIN_HALF_LIFE, HALF_LIFE = 7, 1000, 4000
+PULL = 6.0  # towards the prior weights
+FLOOR = 0.1  # of an even guess, added to each opinion so that no expert has a veto
+REWEIGHTED_CAUTION = 5.0  # scales those two, as a record under class weights rests on few rows
+OUTLIER = 0.3  # a row counts half if its class was given this much of an even guess
+MIN_DOUBT = 1e-3
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -16,46 +20,64 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 class Pool:
-    """Non-negative weights that minimise the fading log loss of the pooled prediction.
+    """A weighted product of the experts' probabilities, mixed with a little of an even guess.
 
-    Past blocks are kept only as a quadratic: `curvature` and `target`.
+    The weights are non-negative and minimise a fading log loss, of which past blocks are kept
+    only as a quadratic: `curvature` and `target`. `doubt` is the even guess's share.
     """
 
-    def __init__(self, prior: np.ndarray) -> None:
+    def __init__(self, prior: np.ndarray, is_reweighted: bool) -> None:
         self.prior, self.weights = prior, prior.copy()
+        caution = REWEIGHTED_CAUTION if is_reweighted else 1.0
+        self.pull, self.floor = caution * PULL, caution * FLOOR
         self.curvature, self.target = np.zeros((len(prior), len(prior))), np.zeros(len(prior))
+        self.n_doubted, self.n_rows = 0.5, 20.0
+
+    @property
+    def doubt(self) -> float:
+        return max(self.n_doubted / self.n_rows, MIN_DOUBT)
 
     def proba(self, opinions: np.ndarray) -> np.ndarray:
-        """Probabilities by class and row, from log-probabilities by expert, class and row."""
-        return softmax(
-            (self.weights @ opinions.reshape(len(opinions), -1)).reshape(opinions.shape[1:])
-        )
+        """Probabilities by class and row, from probabilities by expert, class and row."""
+        return self._hedged(self._product(self._logarithms(opinions)))
 
-    def learn(self, opinions: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
-        """Refit to opinions that were given before `y` was learned."""
-        n_experts, _, n_rows = opinions.shape
-        kept = 0.5 ** max(n_rows / HALF_LIFE, min(MAXB, n_rows / 1000))
-        past, past_target = kept * self.curvature, kept * self.target
-        margins = opinions - opinions[:, y, np.arange(n_rows)][:, None]
-        flat = margins.reshape(n_experts, -1)
-        for _ in range(3):
-            proba = self.proba(margins)
-            expected = np.einsum("ekn,kn->en", margins, proba)
-            slope = expected @ weight
-            # The squared slope bounds the step where confident predictions were wrong.
-            bend = (flat * (proba * weight).ravel()) @ flat.T - 0.8 * (
-                expected * weight
-            ) @ expected.T
-            self.curvature, self.target = past + bend, past_target + bend @ self.weights - slope
-            weights = self.weights.copy()
-            _minimise(self.curvature, self.target, self.prior, PULL, weights)
-            moved, self.weights = np.abs(weights - self.weights).sum(), weights
-            if moved < 0.15:
-                break
+    def learn(self, opinions: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Refit to opinions that were given before `y` was learned; return their `proba`."""
+        n_experts, n_classes, n_rows = opinions.shape
+        logs, truth = self._logarithms(opinions), y * n_rows + np.arange(n_rows)
+        product = self._product(logs)
+        proba, right = self._hedged(product), product.take(truth)
+        kept = 0.5 ** max(n_rows / HALF_LIFE, min(1 / HALF_LIFE_BLOCKS, n_rows / MIN_HALF_LIFE))
+        doubted = self.doubt / n_classes * (weight @ (1 / proba.take(truth)))
+        self.n_doubted = kept * self.n_doubted + doubted
+        self.n_rows = kept * self.n_rows + weight.sum() + 1e-9
+        # Rows that surprise the pool are mostly noise or sudden drift, and say little of merit.
+        weight = weight * right / (right + OUTLIER / n_classes)
+        logs -= np.einsum("ekn,kn->en", logs, product)[:, None]
+        centred = logs.reshape(n_experts, -1)
+        ascent = centred.take(truth, axis=1) @ weight
+        logs *= np.sqrt(product * weight)
+        bend = centred @ centred.T
+        self.curvature = kept * self.curvature + bend
+        self.target = kept * self.target + bend @ self.weights + ascent
+        _minimise(self.curvature, self.target, self.prior, self.pull, self.weights)
+        return proba
+
+    def _logarithms(self, opinions: np.ndarray) -> np.ndarray:
+        floored = opinions + self.floor / opinions.shape[1]
+        return np.log(floored, out=floored)
+
+    def _product(self, logs: np.ndarray) -> np.ndarray:
+        return softmax((self.weights @ logs.reshape(len(logs), -1)).reshape(logs.shape[1:]))
+
+    def _hedged(self, product: np.ndarray) -> np.ndarray:
+        return (1 - self.doubt) * product + self.doubt / len(product)
 
 
 @borrowing_kernel
-def _minimise(curvature, target, prior, pull, weights):
+def _minimise(
+    curvature: np.ndarray, target: np.ndarray, prior: np.ndarray, pull: float, weights: np.ndarray
+) -> None:
     """Coordinate descent on the quadratic plus a pull to the prior, over non-negative weights."""
     for _ in range(100):
         for i in range(len(weights)):

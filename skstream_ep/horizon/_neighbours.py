@@ -1,0 +1,38 @@
+"""A kernel vote among the newest rows of each class, however far back those lie."""
+
+import numpy as np
+
+from skstream_ep._rows import Block
+from skstream_ep.ensemble._minority import MinorityMemory, class_balanced
+from skstream_ep.ensemble._parzen import Parzen, refined_relevance
+
+N_ROWS = 128  # shared among the classes
+MIN_CLASS_ROWS = 8
+HINT = 1.5
+MIN_STEPS, FIRST_STEPS = 2, 12
+
+
+class Neighbours:
+    """IMDWE's minority memory under a Parzen window that learns which features matter."""
+
+    def __init__(self, width: int) -> None:
+        self.memory = MinorityMemory.empty(width)
+        self.relevance = np.full(width, width**-0.5)
+        self.n_seen = self.n_blocks = 0
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        """Probabilities by class and row."""
+        votes = self.parzen.proba(X).T * self.class_shares[:, None]
+        return votes / votes.sum(axis=0)
+
+    def learn(self, block: Block, importances: np.ndarray, class_shares: np.ndarray) -> None:
+        """Remember the rows; no feature's relevance falls far below its importance to trees."""
+        per_class = max(N_ROWS // block.n_classes, MIN_CLASS_ROWS)
+        self.memory = self.memory.remember(block, self.n_seen, per_class)
+        self.n_seen, self.n_blocks = self.n_seen + len(block), self.n_blocks + 1
+        rows = class_balanced(self.memory.rows)
+        self.relevance = np.maximum(self.relevance, HINT * np.sqrt(importances))
+        if np.count_nonzero(np.bincount(rows.y) > 1) > 1:
+            n_steps = max(MIN_STEPS, FIRST_STEPS // self.n_blocks)
+            self.relevance = refined_relevance(self.relevance, rows, n_steps)
+        self.parzen, self.class_shares = Parzen(rows, self.relevance), class_shares
