@@ -1,4 +1,4 @@
-"""Sets of rows as bits, 64 rows a word."""
+"""Sets of rows as bits, 64 rows a word, and the vector instructions that work on them."""
 
 from typing import Any
 
@@ -8,20 +8,37 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inlined_kernel
 
 WORD = 64
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
 def n_words(n_rows: int) -> int:
     return -(-n_rows // WORD)
 
 
-def packed(flags: np.ndarray) -> np.ndarray:
-    """Pack a boolean last axis into words."""
-    padded = np.zeros((*flags.shape[:-1], n_words(flags.shape[-1]) * WORD), dtype=bool)
-    padded[..., : flags.shape[-1]] = flags
-    return np.packbits(padded, axis=-1, bitorder="little").view(np.int64)
+def aligned_zeros(size: int) -> np.ndarray:
+    """Single-precision zeros that start on a cache line, where `add_where` is twice as fast."""
+    spare = np.zeros(size + 16, dtype=np.float32)
+    start = _floats_to_next_line(spare)
+    return spare[start : start + size]
+
+
+@borrowing_kernel
+def _floats_to_next_line(array: np.ndarray) -> int:
+    return -np.int64(array.ctypes.data) % 64 // 4  # type: ignore[return-value]
+
+
+@inlined_kernel
+def covered(bits: np.ndarray, itemsets: np.ndarray, i: int, w: int) -> int:
+    """The rows of word w that hold every item of itemset i. Itemsets are padded with -1."""
+    word = bits[np.uint32(itemsets[i, 0]), np.uint64(w)]  # unsigned: no test for negative indices
+    for position in range(1, itemsets.shape[1]):
+        if itemsets[i, position] < 0:
+            break
+        word &= bits[np.uint32(itemsets[i, position]), np.uint64(w)]
+    return word
 
 
 @intrinsic
@@ -40,37 +57,47 @@ def lowest_bit(context: Any, word: Any) -> Any:
     )
 
 
-@borrowing_kernel
-def intersect(bits: np.ndarray, itemsets: np.ndarray, i: int, cover: np.ndarray) -> None:
-    """Set `cover` to the rows that hold every item of itemset i. Itemsets are padded with -1."""
-    first = itemsets[i, 0]
-    for w in range(len(cover)):
-        cover[w] = bits[first, w]
-    for position in range(1, itemsets.shape[1]):
-        item = itemsets[i, position]
-        if item >= 0:
-            for w in range(len(cover)):
-                cover[w] &= bits[item, w]
+@intrinsic
+def add_where(context: Any, totals: Any, start: Any, word: Any, amount: Any) -> Any:
+    """Add `amount` to `totals[start + b]` for each set bit b. `totals` is flat float32."""
+
+    def generate(target: Any, builder: Any, signature: Any, args: Any) -> None:
+        # Comparing with one-bit masks compiles to code four times as fast as casting the word.
+        masks = ir.Constant(ir.VectorType(_I32, 32), [_I32(1 << b) for b in range(32)])
+        amounts = _repeated(builder, args[3], 32)
+        for shift in (_I64(0), _I64(32)):
+            place = _vector_at(target, builder, totals, args[0], builder.add(args[1], shift), 32)
+            half = _repeated(builder, builder.trunc(builder.lshr(args[2], shift), _I32), 32)
+            is_set = builder.icmp_unsigned("==", builder.and_(half, masks), masks)
+            added = builder.select(is_set, amounts, amounts.type(None))
+            builder.store(builder.fadd(builder.load(place, align=4), added), place, align=4)
+
+    return types.void(totals, types.int64, types.int64, types.float32), generate
 
 
 @intrinsic
-def add_where(context: Any, totals: Any, start: Any, word: Any, amount: Any) -> Any:
-    """Add `amount` to `totals[start + b]` for each set bit b, in one masked vector operation.
+def within(context: Any, values: Any, start: Any, low: Any, high: Any) -> Any:
+    """The word whose bit b says `low < values.flat[start + b] <= high`."""
 
-    `totals` is a flat float array, padded to whole words.
-    """
+    def generate(target: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_vector_at(target, builder, values, args[0], args[1], WORD), align=8)
+        above = builder.fcmp_ordered(">", vector, _repeated(builder, args[2], WORD))
+        up_to = builder.fcmp_ordered("<=", vector, _repeated(builder, args[3], WORD))
+        return builder.bitcast(builder.and_(above, up_to), _I64)
 
-    def generate(target: Any, builder: Any, signature: Any, args: Any) -> None:
-        array = target.make_array(totals)(target, builder, args[0])
-        if target.enable_boundscheck:
-            last = builder.add(args[1], args[1].type(WORD - 1))
-            cgutils.do_boundscheck(target, builder, last, array.nitems)
-        lanes = ir.VectorType(args[3].type, WORD)
-        place = builder.bitcast(builder.gep(array.data, [args[1]]), lanes.as_pointer())
-        first = builder.insert_element(lanes(None), args[3], ir.IntType(32)(0))
-        amounts = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WORD)(None))
-        chosen = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), WORD))
-        old = builder.load(place, align=4)
-        builder.store(builder.select(chosen, builder.fadd(old, amounts), old), place, align=4)
+    return types.int64(values, types.int64, types.float64, types.float64), generate
 
-    return types.void(totals, types.int64, types.int64, totals.dtype), generate
+
+def _vector_at(target: Any, builder: Any, kind: Any, value: Any, start: Any, length: int) -> Any:
+    """A pointer to `length` elements of a contiguous array."""
+    array = target.make_array(kind)(target, builder, value)
+    if target.enable_boundscheck:
+        cgutils.do_boundscheck(target, builder, start, array.nitems)
+        cgutils.do_boundscheck(target, builder, builder.add(start, _I64(length - 1)), array.nitems)
+    vector = ir.VectorType(target.get_data_type(kind.dtype), length)
+    return builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
+
+
+def _repeated(builder: Any, value: Any, length: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, length)(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, length)(None))

@@ -18,7 +18,6 @@ class CountedClassifier(PatternClassifier):
         "min_support": [SUPPORT],
     }
     min_support: float
-    max_length: int | None
     max_candidates: int
 
     @abstractmethod
@@ -26,8 +25,8 @@ class CountedClassifier(PatternClassifier):
         """The growth rate that a pattern must reach."""
 
     @abstractmethod
-    def _values(self, block: Block) -> np.ndarray:
-        """What each pattern adds to its class's score, once `block` has been counted."""
+    def _values(self) -> np.ndarray:
+        """What each pattern adds to its class's score."""
 
     def _mine(self, block: Block) -> None:
         mined = mine(
@@ -36,18 +35,18 @@ class CountedClassifier(PatternClassifier):
             np.array([self.min_support], dtype=np.float64),
             np.array([self._min_growth()], dtype=np.float64),
             max_length=self.max_length,
-            max_candidates=self.max_candidates,
+            max_candidates=int(self.max_candidates),
             complements=False,
         )
-        self._patterns = mined.patterns(0, np.zeros(len(mined.classes), dtype=np.int64))
+        self._patterns = mined.patterns(0, np.zeros(len(mined.credited), dtype=np.int64))
         self.truncated_, self.n_candidates_ = mined.truncated, mined.n_candidates
-        self._credits = own_credits(self._values(block))
+        self._set_credits(block)
 
     def _revalue(self, block: Block) -> None:
         self._patterns = self._patterns.recounted(block)
-        self._credits = own_credits(self._values(block))
+        self._set_credits(block)
 
-
-def own_credits(values: np.ndarray) -> np.ndarray:
-    """Credits that give nothing to the class that a pattern speaks against."""
-    return np.column_stack([values, np.zeros(len(values))])
+    def _set_credits(self, block: Block) -> None:
+        values = self._values()
+        self._credits = np.column_stack([values, np.zeros(len(values))])
+        self._weight = np.ones(len(values))

@@ -1,6 +1,7 @@
 """Where to cut numeric columns: into equal shares, or by Fayyad and Irani's MDLP."""
 
 import math
+from collections import deque
 
 import numpy as np
 from scipy.special import xlogy
@@ -8,10 +9,26 @@ from scipy.special import xlogy
 from skstream_ep._jit import borrowing_kernel
 
 MAX_QUANTILE_ROWS = 20_000
+MAX_MDLP_CUTS = 63  # a column; the coarsest come first
+
+
+def find_cuts(
+    X: np.ndarray, y: np.ndarray, discretizer: str, n_bins: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the column and the value of each cut, ascending in both."""
+    if discretizer == "quantile":
+        return quantile_cuts(X, n_bins)
+    column, cuts = mdlp_cuts(X, y)
+    if discretizer == "hybrid":
+        uncut = np.setdiff1d(np.arange(X.shape[1]), column)
+        position, more = quantile_cuts(X[:, uncut], n_bins)
+        column, cuts = np.append(column, uncut[position]), np.append(cuts, more)
+    order = np.argsort(column, kind="stable")
+    return column[order], cuts[order]
 
 
 def quantile_cuts(X: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the column and the value of each cut, ascending in both."""
+    """The cuts that give each of a column's bins an equal share of the rows."""
     if len(X) > MAX_QUANTILE_ROWS:
         X = X[np.random.default_rng(0).integers(len(X), size=MAX_QUANTILE_ROWS)]
     ordered = np.array(X.T, order="C")
@@ -24,7 +41,7 @@ def quantile_cuts(X: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def mdlp_cuts(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the column and the value of each cut that pays for its description length."""
+    """The cuts that pay for their description length."""
     counts = np.arange(len(y) + 1)
     n_log_n = xlogy(counts, counts) / math.log(2)
     scratch = np.empty((2, y.max() + 1), dtype=np.int64)
@@ -32,9 +49,10 @@ def mdlp_cuts(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for j, values in enumerate(X.T):
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         values, labels = values[order], y[order]
-        edges, spans = [], [(0, len(order))]
-        while spans:
-            start, stop = spans.pop()
+        edges: list[int] = []
+        spans = deque([(0, len(order))])
+        while spans and len(edges) < MAX_MDLP_CUTS:
+            start, stop = spans.popleft()
             if edge := _mdlp_edge(values[start:stop], labels[start:stop], n_log_n, scratch):
                 edges.append(start + edge)
                 spans += [(start, start + edge), (start + edge, stop)]

@@ -1,14 +1,16 @@
 """Items: the conditions on one column from which patterns are made."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._columns import Columns
 from skstream_ep._jit import borrowing_kernel
 from skstream_ep._rows import Block
-from skstream_ep.patterns._bits import WORD, n_words
-from skstream_ep.patterns._cuts import mdlp_cuts, quantile_cuts
+from skstream_ep.patterns._bits import WORD, n_words, within
+from skstream_ep.patterns._cuts import find_cuts
+
+TILE_ROWS = 2048  # rows handled together, so that they stay in the processor's cache
 
 
 class Items(NamedTuple):
@@ -24,68 +26,80 @@ class Items(NamedTuple):
     def take(self, chosen: np.ndarray) -> "Items":
         return Items(self.column[chosen], self.low[chosen], self.high[chosen])
 
-    def bits(self, X: np.ndarray) -> np.ndarray:
-        """The rows that hold each item, of shape (items, words)."""
-        bits = np.empty((len(self.column), n_words(len(X))), dtype=np.int64)
-        _fill_bits(X, self.column, self.low, self.high, np.empty(WORD), bits)
-        return bits
-
-    def describe(self, itemset: list[int], columns: Columns) -> str:
-        """The itemset in the user's names and values, with a column's bounds joined."""
-        ranges: dict[int, tuple[float, float]] = {}
-        for i in itemset:
-            if i >= 0:
-                low, high = ranges.get(int(self.column[i]), (-np.inf, np.inf))
-                ranges[int(self.column[i])] = max(low, self.low[i]), min(high, self.high[i])
-        return " and ".join(_condition(columns, j, *bounds) for j, bounds in ranges.items())
+    def bits(self, tiles: list[np.ndarray]) -> np.ndarray:
+        """The rows that hold each item, of shape (items, words), from `by_column`'s tiles."""
+        parts = []
+        for tile in tiles:
+            parts.append(np.empty((len(self.column), len(tile)), dtype=np.int64))
+            _fill_bits(tile, self.column, self.low, self.high, parts[-1])
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
-def find_items(block: Block, discretizer: str, n_bins: int, min_support: float) -> Items:
+def spans(n_rows: int, size: int = TILE_ROWS) -> Iterator[slice]:
+    """Slices that cut rows into tiles."""
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def by_column(X: np.ndarray, order: np.ndarray | None = None) -> list[np.ndarray]:
+    """The rows as tiles of shape (words, columns, 64), padded with missing values."""
+    order = np.arange(len(X)) if order is None else order
+    tiles = []
+    for rows in spans(len(order)):
+        tiles.append(np.empty((n_words(len(order[rows])), X.shape[1], WORD)))
+        _fill_tile(X, order[rows], tiles[-1])
+    return tiles
+
+
+def find_items(
+    block: Block, discretizer: str, n_bins: int, one_sided: bool, min_support: float
+) -> Items:
     """The items of a block, less the categories too rare to be in a pattern."""
     numeric = np.flatnonzero(block.arity == 0)
-    X = block.X if len(numeric) == len(block.arity) else block.X[:, numeric]
-    position, cuts = mdlp_cuts(X, block.y) if "mdlp" in discretizer else quantile_cuts(X, n_bins)
-    ranges = _sides if "thresholds" in discretizer else _bins
-    parts = ranges(numeric[position], cuts)
-    if len(numeric) < len(block.arity):
-        parts.append(_categories(block, min_support))
-    items = Items(*map(np.concatenate, zip(*parts, strict=True)))
-    return items.take(np.lexsort((items.high, items.column)))
-
-
-def _sides(column: np.ndarray, cuts: np.ndarray) -> list[Items]:
-    unbounded = np.full(len(cuts), np.inf)
-    return [Items(column, -unbounded, cuts), Items(column, cuts, unbounded)]
-
-
-def _bins(column: np.ndarray, cuts: np.ndarray) -> list[Items]:
-    is_first = np.diff(column, prepend=-1) > 0
-    is_last = np.roll(is_first, -1)
-    return [
-        Items(column, np.where(is_first, -np.inf, np.roll(cuts, 1)), cuts),
-        Items(column[is_last], cuts[is_last], np.full(is_last.sum(), np.inf)),
-    ]
-
-
-def _categories(block: Block, min_support: float) -> Items:
+    has_nominal = len(numeric) < len(block.arity)
+    X = block.X[:, numeric] if has_nominal else block.X
+    position, cuts = find_cuts(X, block.y, discretizer, n_bins)
     first = np.cumsum(block.arity) - block.arity
-    support = np.zeros(block.arity.sum())
-    _sum_supports(block.X, 1 / np.bincount(block.y)[block.y], block.arity, first, support)
+    support = np.zeros(first[-1] + block.arity[-1])
+    if has_nominal:
+        _sum_supports(block.X, 1 / np.bincount(block.y)[block.y], block.arity, first, support)
     # Summed over classes, this bounds the support in any class; halved, also in any fold.
-    kept = np.flatnonzero((support > 0) & (support >= min_support / 2))
-    column = np.repeat(np.arange(len(first)), block.arity)[kept]
-    code = (kept - first[column]).astype(np.float64)
-    return Items(column, code - 1, code)
+    is_frequent = support >= min_support / 2
+    most = 2 * len(cuts) + len(support)
+    items = Items(np.empty(most, dtype=np.int64), np.empty(most), np.empty(most))
+    n = _list_items(numeric[position], cuts, bool(one_sided), block.arity, is_frequent, *items)
+    return Items(*(field[:n] for field in items))
 
 
-def _condition(columns: Columns, j: int, low: float, high: float) -> str:
-    name = columns.name(j)
-    if j in columns.categories:
-        return f"{name} = {columns.values(j)[int(high)]}"
-    lower, upper = (repr(float(bound)).removesuffix(".0") for bound in (low, high))
-    if high == np.inf:
-        return f"{name} > {lower}"
-    return f"{name} <= {upper}" if low == -np.inf else f"{lower} < {name} <= {upper}"
+@borrowing_kernel
+def _list_items(
+    cut_column: np.ndarray,
+    cuts: np.ndarray,
+    one_sided: bool,
+    arity: np.ndarray,
+    is_frequent: np.ndarray,
+    column: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> int:
+    """Write each column's frequent categories, bins, or sides of cuts; return their number."""
+    n = k = category = 0
+    for j in range(len(arity)):
+        for code in range(arity[j]):
+            if is_frequent[category + code]:
+                column[n], low[n], high[n] = j, code - 1, code
+                n += 1
+        category += arity[j]
+        below = -np.inf
+        while k < len(cuts) and cut_column[k] == j:
+            column[n], low[n], high[n] = j, below, cuts[k]
+            n += 1
+            if one_sided or k + 1 == len(cuts) or cut_column[k + 1] != j:
+                column[n], low[n], high[n] = j, cuts[k], np.inf
+                n += 1
+            else:
+                below = cuts[k]
+            k += 1
+    return n
 
 
 @borrowing_kernel
@@ -99,23 +113,19 @@ def _sum_supports(
 
 
 @borrowing_kernel
+def _fill_tile(X: np.ndarray, rows: np.ndarray, tile: np.ndarray) -> None:
+    for w in range(len(tile)):
+        for b in range(WORD):
+            is_row = w * WORD + b < len(rows)
+            row = np.uint64(rows[w * WORD + b] if is_row else 0)
+            for j in range(X.shape[1]):
+                tile[w, j, b] = X[row, j] if is_row else np.nan
+
+
+@borrowing_kernel
 def _fill_bits(
-    X: np.ndarray,
-    column: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    values: np.ndarray,
-    bits: np.ndarray,
+    tile: np.ndarray, column: np.ndarray, low: np.ndarray, high: np.ndarray, bits: np.ndarray
 ) -> None:
-    for w in range(bits.shape[1]):
-        start = w * WORD
-        n_rows = min(WORD, len(X) - start)
+    for w in range(len(tile)):
         for i in range(len(column)):
-            if i == 0 or column[i] != column[i - 1]:
-                j = np.uint64(column[i])  # unsigned indices spare the test for negative ones
-                for b in range(n_rows):
-                    values[b] = X[np.uint64(start + b), j]
-            word, above, up_to = 0, low[i], high[i]
-            for b in range(n_rows):
-                word |= np.int64((above < values[b]) & (values[b] <= up_to)) << b
-            bits[i, w] = word
+            bits[i, w] = within(tile, (w * tile.shape[1] + column[i]) * WORD, low[i], high[i])

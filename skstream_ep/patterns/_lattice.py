@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
-from skstream_ep.patterns._bits import WORD, add_where, intersect, popcount
+from skstream_ep._jit import borrowing_kernel, inlined_kernel
+from skstream_ep.patterns._bits import WORD, add_where, popcount
 
 
 class Problem(NamedTuple):
@@ -85,7 +85,7 @@ def evaluate(
     hits, rest_hits, growth, grade, floor = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
     for i in range(len(level.itemsets)):
         level.strength[i] = -1
-        intersect(problem.bits, level.itemsets, i, cover)
+        _intersect(problem.bits, level.itemsets, i, cover)
         n_covered = level.n_covered[i] = _count(problem, cover, cells, hits, rest_hits)
         is_redundant = n_covered == 0
         for lane in range(len(floor)):
@@ -124,7 +124,18 @@ def evaluate(
     return n_found
 
 
-@borrowing_kernel
+@inlined_kernel
+def _intersect(bits: np.ndarray, itemsets: np.ndarray, i: int, cover: np.ndarray) -> None:
+    first, last = itemsets[i, 0], itemsets[i, itemsets.shape[1] - 1]
+    for w in range(len(cover)):
+        cover[w] = bits[first, w] & bits[last, w]
+    for position in range(1, itemsets.shape[1] - 1):
+        item = itemsets[i, position]
+        for w in range(len(cover)):
+            cover[w] &= bits[item, w]
+
+
+@inlined_kernel
 def _count(
     problem: Problem, cover: np.ndarray, cells: np.ndarray, hits: np.ndarray, rest_hits: np.ndarray
 ) -> int:
@@ -157,7 +168,7 @@ def _count(
     return so_far
 
 
-@borrowing_kernel
+@inlined_kernel
 def _vote(
     problem: Problem,
     target: int,

@@ -1,26 +1,29 @@
 """Mining essential emerging patterns, level by level, under a budget."""
 
-from bisect import bisect_right
 from dataclasses import dataclass
+from math import comb, prod
 
 import numpy as np
 
+from skstream_ep._jit import borrowing_kernel
 from skstream_ep._rows import Block
-from skstream_ep.patterns._bits import WORD
-from skstream_ep.patterns._items import Items
+from skstream_ep.patterns._bits import WORD, aligned_zeros
+from skstream_ep.patterns._items import Items, by_column
 from skstream_ep.patterns._lattice import Level, Problem, evaluate, join
 from skstream_ep.patterns._pattern_set import PatternSet
+
+FULL_BUDGET_CLASSES = 4  # with more, a candidate costs more, so fewer are counted
 
 
 @dataclass(frozen=True)
 class Mined:
     """The patterns of some rows under every pair of thresholds in a grid.
 
-    Classes are numbered as in `classes`, the codes of those that are present.
+    `problem`, `y` and `held_out` number only the classes that are present.
     """
 
     items: Items
-    classes: np.ndarray
+    credited: np.ndarray  # (targets, 2), as in `PatternSet`
     problem: Problem
     itemsets: np.ndarray  # (n, length), padded with -1
     found: np.ndarray  # (n, 5): target, floor, grade, hits, rest hits
@@ -38,10 +41,9 @@ class Mined:
         return PatternSet(
             self.items,
             self.itemsets[chosen],
-            np.append(self.classes, -1)[problem.credited[target[chosen]]],
+            self.credited.take(target[chosen], axis=0),
             self.found[chosen, 3:].astype(np.float64),
             problem.sizes.T[lane[chosen]],
-            np.ones(len(chosen)),
         ).without_unused_items()
 
 
@@ -51,55 +53,70 @@ def mine(
     supports: np.ndarray,
     growths: np.ndarray,
     *,
-    max_length: int | None,
+    max_length: int | str | None,
     max_candidates: int,
     n_folds: int = 1,
-    min_rows: int = 1,
     complements: bool = True,
 ) -> Mined:
     """Mine all the rows and, given several folds, score each fold by the patterns of the others."""
     classes, y = _present_classes(block.y)
     order, edges = _deal(y, len(classes), n_folds)
-    bits = items.bits(block.X.take(order, axis=0))
-    problem = _problem(bits, edges, len(classes), supports, growths, min_rows, complements)
-    n_targets, n_lanes = len(problem.credited), problem.sizes.shape[1]
+    bits = items.bits(by_column(block.X, order))
+    problem = _problem(bits, edges, len(classes), supports, growths, complements)
+    n_lanes = problem.sizes.shape[1]
     grid = (bits.shape[1] if n_folds > 1 else 0, len(classes), 2, len(supports), len(growths), WORD)
-    held_out = np.zeros(grid, dtype=np.float32)
+    held_out = aligned_zeros(prod(grid))
     scratch = (
         np.empty(bits.shape[1], dtype=np.int64),
         np.empty((n_folds + 1, len(classes) + 1), dtype=np.int64),
         np.empty((5, n_lanes)),
     )
+    allowance = max_candidates * FULL_BUDGET_CLASSES // max(len(classes), FULL_BUDGET_CLASSES)
+    longest = _longest(max_length, len(bits), allowance)
 
     singles = np.arange(len(bits), dtype=np.int32)[:, None]
     before = _level(singles[:0], singles[:0], n_lanes)
     level = _level(singles, np.zeros_like(singles), n_lanes)
-    longest = min(max_length or len(bits), len(bits))
-    allowance = max_candidates // max(1, n_targets // 2)
     itemsets, found, n_candidates, truncated = [], [], 0, False
     while True:
-        rows = np.empty((len(level.itemsets) * n_targets, 6), dtype=np.int32)
-        rows = rows[: evaluate(problem, before, level, rows, held_out.ravel(), *scratch)]
-        itemsets.append(level.itemsets[rows[:, 0]])
+        rows = np.empty((len(level.itemsets) * len(problem.credited), 6), dtype=np.int32)
+        rows = rows[: evaluate(problem, before, level, rows, held_out, *scratch)]
+        itemsets.append(level.itemsets.take(rows[:, 0], axis=0))
         found.append(rows[:, 1:].copy())
-        n_candidates += len(level.itemsets)
-        levels_left = longest - len(found)
-        if levels_left <= 0:
+        if len(found) >= longest:
             break
-        # Half is saved for longer patterns.
-        limit = max(allowance - n_candidates, 0) // min(levels_left, 2)
-        before, level, gave_up = _next_level(level, max(1, len(before.itemsets)), limit)
+        is_last = len(found) + 1 == longest
+        n_parents = max(1, len(before.itemsets))
+        before, level, gave_up = _next_level(level, n_parents, allowance - n_candidates, is_last)
+        n_candidates += len(level.itemsets)
         truncated |= gave_up
         if not len(level.itemsets):
             break
 
+    votes = held_out.reshape(grid)
     for support in range(len(supports) - 1, 0, -1):  # a vote counts under lower supports too
-        held_out[:, :, :, support - 1] += held_out[:, :, :, support]
-    padded = np.full((sum(map(len, found)), len(found)), -1, dtype=np.int32)
-    for part, stop in zip(itemsets, np.cumsum([len(part) for part in found]), strict=True):
-        padded[stop - len(part) : stop, : part.shape[1]] = part
-    table, y = np.concatenate(found), y[order]
-    return Mined(items, classes, problem, padded, table, y, held_out, n_candidates, truncated)
+        votes[:, :, :, support - 1] += votes[:, :, :, support]
+    table, padded = np.concatenate(found), _padded(itemsets)
+    credited = np.append(classes, -1)[problem.credited]
+    return Mined(items, credited, problem, padded, table, y[order], votes, n_candidates, truncated)
+
+
+def _longest(max_length: int | str | None, n_items: int, allowance: int) -> int:
+    if not isinstance(max_length, str):
+        return max_length or n_items
+    length, n_itemsets = 2, comb(n_items, 2)
+    while length < n_items and (n_itemsets := n_itemsets + comb(n_items, length + 1)) <= allowance:
+        length += 1
+    return length
+
+
+def _padded(by_length: list[np.ndarray]) -> np.ndarray:
+    padded = np.full((sum(map(len, by_length)), len(by_length)), -1, dtype=np.int32)
+    start = 0
+    for itemsets in by_length:
+        padded[start : start + len(itemsets), : itemsets.shape[1]] = itemsets
+        start += len(itemsets)
+    return padded
 
 
 def _present_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -122,7 +139,6 @@ def _problem(
     n_classes: int,
     supports: np.ndarray,
     growths: np.ndarray,
-    min_rows: int,
     complements: bool,
 ) -> Problem:
     cells = np.diff(edges).reshape(-1, n_classes).T
@@ -137,7 +153,6 @@ def _problem(
     sizes = np.maximum(sizes.reshape(2, -1), 1)
     # The nudge keeps 0.07 * 100 from asking for 8 rows.
     min_hits = np.ceil(supports[:, None] * sizes[0] * (1 - 1e-14))
-    min_hits = np.maximum(min_hits, np.minimum(min_rows, np.ceil(sizes[0] / 2)))
     return Problem(bits, edges, sizes, min_hits, growths, credited, n_classes, inside.shape[1])
 
 
@@ -147,13 +162,18 @@ def _level(itemsets: np.ndarray, subsets: np.ndarray, n_lanes: int) -> Level:
     return Level(itemsets, subsets, np.empty(n, dtype=np.int64), ceiling, np.empty(n))
 
 
-def _next_level(level: Level, n_parents: int, limit: int) -> tuple[Level, Level, bool]:
+def _next_level(
+    level: Level, n_parents: int, allowance: int, is_last: bool
+) -> tuple[Level, Level, bool]:
     """Return the itemsets that go on, their extensions, and whether any had to be given up."""
     kept = np.flatnonzero(level.strength >= 0)
     parent = level.subsets[:, -1]
-    gave_up = _n_pairs(parent[kept]) > limit
+    gave_up = _n_pairs(parent[kept]) > allowance
     if gave_up:
-        kept = _strongest(kept[np.argsort(-level.strength[kept], kind="stable")], parent, limit)
+        ranked = kept[np.argsort(-level.strength[kept], kind="stable")]
+        # Half is saved for longer patterns.
+        limit = allowance if is_last else allowance // 2
+        kept = np.sort(ranked[: _n_that_fit(parent[ranked], np.zeros(n_parents, np.int64), limit)])
     level = Level(*(field[kept] for field in level))
     starts = np.searchsorted(parent[kept], np.arange(n_parents + 1))
     shape = (_n_pairs(parent[kept]), level.itemsets.shape[1] + 1)
@@ -168,7 +188,12 @@ def _n_pairs(parent: np.ndarray) -> int:
     return int(siblings @ (siblings - 1)) // 2
 
 
-def _strongest(ranked: np.ndarray, parent: np.ndarray, limit: int) -> np.ndarray:
-    """The longest head of `ranked` that makes at most `limit` candidates, ascending."""
-    n = bisect_right(range(len(ranked)), limit, key=lambda i: _n_pairs(parent[ranked[: i + 1]]))
-    return np.sort(ranked[:n])
+@borrowing_kernel
+def _n_that_fit(parents: np.ndarray, n_siblings: np.ndarray, allowance: int) -> int:
+    """How many of the itemsets with these parents, in order, make at most so many candidates."""
+    for n, parent in enumerate(parents):
+        allowance -= n_siblings[parent]
+        if allowance < 0:
+            return n
+        n_siblings[parent] += 1
+    return len(parents)

@@ -1,4 +1,4 @@
-"""A model's patterns, and matching them against rows."""
+"""A model's patterns, and scoring rows by them."""
 
 from typing import NamedTuple
 
@@ -6,21 +6,23 @@ import numpy as np
 
 from skstream_ep._jit import borrowing_kernel
 from skstream_ep._rows import Block
-from skstream_ep.patterns._bits import WORD, add_where, intersect, packed, popcount
-from skstream_ep.patterns._items import Items
+from skstream_ep.patterns._bits import WORD, add_where, aligned_zeros, covered, popcount
+from skstream_ep.patterns._items import TILE_ROWS, Items, by_column
 
-TILE_ROWS = 2048  # rows scored together, so that their scores stay in the processor's cache
+TILE_WORDS = TILE_ROWS // WORD
 
 
 class PatternSet(NamedTuple):
-    """Patterns as arrays with one row each. Never changed in place."""
+    """Patterns as arrays with one row each. Never changed in place.
+
+    A pattern's *target* is the class, or the complement of a class, in which it emerges.
+    """
 
     items: Items
     itemsets: np.ndarray  # (n, length), padded with -1
     credited: np.ndarray  # (n, 2), the class it speaks for and the class it speaks against, or -1
     hits: np.ndarray  # (n, 2), the rows it covers in its target and in the rest
     sizes: np.ndarray  # (n, 2), all the rows of its target and of the rest; at least 1
-    weight: np.ndarray  # (n,)
 
     @property
     def supports(self) -> np.ndarray:
@@ -33,11 +35,6 @@ class PatternSet(NamedTuple):
         supports = self.supports
         return supports / (supports[:, :1] + supports[:, 1:])
 
-    @property
-    def growth_rate(self) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return self.hits[:, 0] * self.sizes[:, 1] / (self.hits[:, 1] * self.sizes[:, 0])
-
     def without_unused_items(self) -> "PatternSet":
         is_used = np.zeros(len(self.items.column) + 1, dtype=bool)
         is_used[self.itemsets] = True
@@ -46,69 +43,64 @@ class PatternSet(NamedTuple):
         items = self.items.take(is_used[:-1])
         return self._replace(items=items, itemsets=renumbered[self.itemsets])
 
-    def scores(self, X: np.ndarray, credits: np.ndarray, n_classes: int) -> np.ndarray:
-        """The sum of the matched patterns' credits (n, 2), of shape (classes, rows)."""
-        tiles = [
-            self.scores_of_bits(self.items.bits(X[start : start + TILE_ROWS]), credits, n_classes)
-            for start in range(0, len(X), TILE_ROWS)
-        ]
-        return (tiles[0] if len(tiles) == 1 else np.hstack(tiles))[:, : len(X)]
-
-    def scores_of_bits(self, bits: np.ndarray, credits: np.ndarray, n_classes: int) -> np.ndarray:
-        """As `scores`, with the rows padded to whole words."""
-        scores = np.zeros(n_classes * bits.shape[1] * WORD)
-        cover = np.empty(bits.shape[1], dtype=np.int64)
-        _add_credits(bits, self.itemsets, self.credited, credits, cover, scores)
+    def scores(
+        self, bits: np.ndarray, credits: np.ndarray, weight: np.ndarray, n_classes: int
+    ) -> np.ndarray:
+        """The weighted credits (n, 2) of the matched patterns, as (classes, padded rows)."""
+        scores = aligned_zeros(n_classes * bits.shape[1] * WORD)
+        add_credits(bits, self.itemsets, self.credited, credits, weight, scores)
         return scores.reshape(n_classes, -1)
-
-    def matches(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The row and the pattern of every match."""
-        bits = self.items.bits(X)
-        bits = np.vstack([bits, np.full((1, bits.shape[1]), -1)])  # padding matches every row
-        covers = np.bitwise_and.reduce(bits[self.itemsets], axis=1).view(np.uint8)
-        pattern, row = np.nonzero(np.unpackbits(covers, axis=1, count=len(X), bitorder="little"))
-        return row, pattern
 
     def recounted(self, block: Block) -> "PatternSet":
         """These patterns of single classes, with a block's rows added to their counts."""
-        bits, own = self.items.bits(block.X), self.credited[:, 0]
-        hits, cover = self.hits.copy(), np.empty(bits.shape[1], dtype=np.int64)
-        members = packed(block.y == np.arange(block.n_classes)[:, None])
-        _add_hits(bits, self.itemsets, self.credited, members, cover, hits)
+        bits, own = self.items.bits(by_column(block.X)), self.credited[:, 0].copy()
+        members = np.zeros((block.n_classes, bits.shape[1]), dtype=np.int64)
+        rows = np.arange(len(block))
+        np.bitwise_or.at(members, (block.y, rows // WORD), 1 << rows % WORD)
+        hits = self.hits.copy()
+        _add_hits(bits, self.itemsets, own, members, hits)
         inside = np.bincount(block.y, minlength=block.n_classes)[own]
         sizes = self.sizes + np.column_stack([inside, len(block) - inside])
         return self._replace(hits=hits, sizes=sizes)
 
 
 @borrowing_kernel
-def _add_credits(
+def add_credits(
     bits: np.ndarray,
     itemsets: np.ndarray,
     credited: np.ndarray,
     credits: np.ndarray,
-    cover: np.ndarray,
+    weight: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    for i in range(len(itemsets)):
-        intersect(bits, itemsets, i, cover)
-        for role in range(2):
-            c, credit = credited[i, role], credits[i, role]
-            if c >= 0 and credit > 0:
-                for w in range(len(cover)):
-                    add_where(scores, (c * len(cover) + w) * WORD, cover[w], credit)
+    """Add to `scores`, which is (classes, padded rows) flattened."""
+    n_words = bits.shape[1]
+    for start in range(0, n_words, TILE_WORDS):
+        stop = min(start + TILE_WORDS, n_words)
+        for i in range(len(itemsets)):
+            own, other = credited[i, 0] * n_words, credited[i, 1] * n_words
+            for_it, against = credits[i, 0] * weight[i], credits[i, 1] * weight[i]
+            if own < 0:
+                own, other, for_it = other, own, against
+            if for_it > 0 and other >= 0 and against > 0:
+                for w in range(start, stop):
+                    word = covered(bits, itemsets, i, w)
+                    add_where(scores, (own + w) * WORD, word, for_it)
+                    add_where(scores, (other + w) * WORD, word, against)
+            elif for_it > 0:
+                for w in range(start, stop):
+                    add_where(scores, (own + w) * WORD, covered(bits, itemsets, i, w), for_it)
 
 
 @borrowing_kernel
 def _add_hits(
-    bits: np.ndarray,
-    itemsets: np.ndarray,
-    credited: np.ndarray,
-    members: np.ndarray,
-    cover: np.ndarray,
-    hits: np.ndarray,
+    bits: np.ndarray, itemsets: np.ndarray, own: np.ndarray, members: np.ndarray, hits: np.ndarray
 ) -> None:
     for i in range(len(itemsets)):
-        intersect(bits, itemsets, i, cover)
-        for w in range(len(cover)):
-            hits[i, 0] += popcount(cover[w] & members[credited[i, 0], w])
-            hits[i, 1] += popcount(cover[w] & ~members[credited[i, 0], w])
+        inside = anywhere = 0
+        for w in range(bits.shape[1]):
+            word = covered(bits, itemsets, i, w)
+            inside += popcount(word & members[own[i], w])
+            anywhere += popcount(word)
+        hits[i, 0] += inside
+        hits[i, 1] += anywhere - inside

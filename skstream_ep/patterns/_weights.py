@@ -3,81 +3,90 @@
 import numpy as np
 
 from skstream_ep._jit import borrowing_kernel
-from skstream_ep.patterns._bits import WORD, add_where, intersect, lowest_bit
-from skstream_ep.patterns._pattern_set import PatternSet
+from skstream_ep.patterns._bits import WORD, add_where, aligned_zeros, covered, lowest_bit
+from skstream_ep.patterns._pattern_set import PatternSet, add_credits
 
 
 def reweighted(
     patterns: PatternSet,
+    odds: np.ndarray,
+    weight: np.ndarray,
     bits: np.ndarray,
-    y: np.ndarray,
     scores: np.ndarray,
-    by_size: np.ndarray,
+    y: np.ndarray,
+    class_counts: np.ndarray,
     delta: float,
     max_rounds: int,
-) -> PatternSet:
-    """Return the patterns after the rounds that did not raise the error on the rows `bits`, y.
+) -> np.ndarray:
+    """Return the weights after the rounds that did not raise the error on the rows `bits`, y.
 
-    `scores` are the rows' present scores; `by_size` lists the classes, largest first.
+    `scores` are the rows' scores under `weight`; they are overwritten.
     """
-    n_classes, n_words = len(scores), bits.shape[1]
-    wrong, cover = np.empty((n_classes, n_words), np.int64), np.empty(n_words, np.int64)
-    n_wrong, odds = _mark_errors(scores, y, by_size, wrong), patterns.odds
+    itemsets, credited = patterns.itemsets, patterns.credited
+    by_size = (-class_counts).argsort(kind="stable")
+    wrong = np.empty((len(scores), bits.shape[1]), dtype=np.int64)
+    n_matched, rise = aligned_zeros(scores.shape[1]), np.empty(len(weight))
+    leaders = np.empty((2, WORD), dtype=np.float32)
+    n_wrong = _mark_errors(scores, y, by_size, leaders, wrong)
     for k in range(1, max_rounds + 1):
-        fewest = np.full(len(odds), np.inf)
-        n_matched = np.zeros(n_words * WORD, dtype=np.float32)
-        _fewest_matches(bits, patterns.itemsets, patterns.credited, wrong, cover, n_matched, fewest)
-        rise = delta / k / fewest
-        if not rise.any():
+        if not n_wrong or not _rises(bits, itemsets, credited, wrong, delta / k, n_matched, rise):
             break
-        scores = scores + patterns.scores_of_bits(bits, odds * rise[:, None], n_classes)
-        n_wrong, n_wrong_before = _mark_errors(scores, y, by_size, wrong), n_wrong
+        add_credits(bits, itemsets, credited, odds, rise, scores.ravel())
+        n_wrong, n_wrong_before = _mark_errors(scores, y, by_size, leaders, wrong), n_wrong
         if n_wrong > n_wrong_before:
             break
-        patterns = patterns._replace(weight=patterns.weight + rise)
-    return patterns
+        weight = weight + rise
+    return weight
 
 
 @borrowing_kernel
-def _mark_errors(scores: np.ndarray, y: np.ndarray, by_size: np.ndarray, wrong: np.ndarray) -> int:
+def _mark_errors(
+    scores: np.ndarray, y: np.ndarray, by_size: np.ndarray, leaders: np.ndarray, wrong: np.ndarray
+) -> int:
     """Set the bits of each class's misclassified rows, and return their number."""
-    n_wrong = 0
-    for c in range(len(wrong)):
-        for w in range(wrong.shape[1]):
-            wrong[c, w] = 0
-    for row in range(len(y)):
-        best, highest = 0, -1.0
+    n_wrong, best, highest = 0, leaders[0], leaders[1]
+    for w in range(wrong.shape[1]):
+        for b in range(WORD):
+            highest[b] = -1
         for c in by_size:
-            best = c if scores[c, row] > highest else best
-            highest = max(highest, scores[c, row])
-        wrong[y[row], row >> 6] |= np.int64(best != y[row]) << (row & 63)
-        n_wrong += best != y[row]
+            wrong[c, w] = 0
+            of_class = scores[c, w * WORD :]
+            for b in range(WORD):
+                best[b] = np.float32(c) if of_class[b] > highest[b] else best[b]
+                highest[b] = max(highest[b], of_class[b])
+        labels = y[w * WORD : (w + 1) * WORD]
+        for b in range(len(labels)):
+            is_wrong = np.int64(best[b] != labels[b])
+            wrong[np.uint64(labels[b]), w] |= is_wrong << b
+            n_wrong += is_wrong
     return n_wrong
 
 
 @borrowing_kernel
-def _fewest_matches(
+def _rises(
     bits: np.ndarray,
     itemsets: np.ndarray,
     credited: np.ndarray,
     wrong: np.ndarray,
-    cover: np.ndarray,
+    step: float,
     n_matched: np.ndarray,
-    fewest: np.ndarray,
-) -> None:
-    """For each pattern, the fewest patterns of its class that any of its wrong rows matches."""
-    for is_counted in (False, True):
-        for i in range(len(itemsets)):
-            c = credited[i, 0]
-            if c < 0:
-                continue
-            intersect(bits, itemsets, i, cover)
-            least = np.inf
-            for w in range(len(cover)):
-                word = cover[w] & wrong[c, w]
-                if not is_counted:
-                    add_where(n_matched, w * WORD, word, 1.0)
-                while is_counted and word:
-                    least = min(least, n_matched[w * WORD + lowest_bit(word)])
-                    word &= word - 1
-            fewest[i] = least
+    rise: np.ndarray,
+) -> bool:
+    """Give each pattern `step` over the fewest patterns that one of its wrong rows matches."""
+    for row in range(len(n_matched)):
+        n_matched[row] = 0
+    for i in range(len(itemsets)):
+        c = credited[i, 0]
+        for w in range(bits.shape[1] if c >= 0 else 0):
+            add_where(n_matched, w * WORD, covered(bits, itemsets, i, w) & wrong[c, w], 1.0)
+    any_rise = False
+    for i in range(len(itemsets)):
+        c, fewest = credited[i, 0], np.float32(np.inf)
+        for w in range(bits.shape[1] if c >= 0 else 0):
+            word = covered(bits, itemsets, i, w) & wrong[c, w]
+            while word:
+                fewest = min(fewest, n_matched[np.uint64(w * WORD + lowest_bit(word))])
+                word &= word - 1
+        rise[i] = step / fewest
+        any_rise |= rise[i] > 0
+    return any_rise
