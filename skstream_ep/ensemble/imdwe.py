@@ -12,29 +12,30 @@ import pandas as pd
 
 from skstream_ep._parameters import COUNT, HasMethods, Interval
 from skstream_ep._rows import Block, widened
-from skstream_ep.base import UnweightedClassifier
 from skstream_ep.ensemble import _resampling
+from skstream_ep.ensemble._balanced_loop import BalancedEnsemble, balanced_rows
 from skstream_ep.ensemble._blend import KernelTreeBlend
-from skstream_ep.ensemble._block_loop import BlockEnsemble, true_class_proba
+from skstream_ep.ensemble._block_loop import true_class_proba
 from skstream_ep.ensemble._minority import (
-    MinorityMemory,
     class_balanced,
+    evenly_spaced,
     newest_of_each_class,
     smaller_class_size,
 )
-from skstream_ep.trees._inspection import ForestInspection
 
 PRIOR_ROWS = 3  # a class's earlier error counts as this many rows beside the block's
+SCORED_ROWS = 200  # of a common class; more would not steady the weights
 MIN_WEIGHT = 1e-6
 FEWEST_CLASS_ROWS = 10
-MAX_CARRIED_SHARE = 0.75  # of a common class's training rows that come from earlier blocks
+MAX_CARRIED_SHARE = 0.5  # of a common class's training rows that come from earlier blocks
+MAX_CARRIED_ROWS = 200
 REFUSALS_BEFORE_WARNING = 10
 FRESH, EARLIER, SYNTHETIC = range(3)  # where a training row comes from
 
 SAMPLER = [HasMethods(["fit_resample"]), None]
 
 
-class IMDWEClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
+class IMDWEClassifier(BalancedEnsemble):
     """One member a block, trained on resampled rows and weighted by its class-balanced error.
 
     A rare class is topped up with its remembered rows and, if still short, with synthetic ones;
@@ -48,12 +49,12 @@ class IMDWEClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
         that learns which features matter.
     n_estimators : int, default=4
         The most members.
-    min_class_rows : int, default=50
+    min_class_rows : int, default=40
         Rows that each class is brought up to. With more than four classes it falls so that they
         fit in a block, but not under 10.
-    sampling_ratio : float in (0, 1], default=0.5
+    sampling_ratio : float in (0, 1], default=0.4
         Minority rows for each majority row after sampling. Row weights even out the rest.
-    memory_size : int, default=50
+    memory_size : int, default=40
         The most rows remembered of each class. With 0, all added rows are synthetic.
     over_sampler, under_sampler : imbalanced-learn samplers, optional
         By default `SMOTE` and `RandomUnderSampler`. One whose `sampling_strategy` is "auto" is
@@ -84,28 +85,31 @@ class IMDWEClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
     feature_importances_ : ndarray of shape (n_features,)
         The members' weighted importances, if they have any.
     drift_points_ : list of int
-        The positions of the rows at which the ensemble's error was seen to rise.
+        The positions of the rows at which the class-balanced error was seen to rise.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **BlockEnsemble._parameter_constraints,
+        **BalancedEnsemble._parameter_constraints,
         "min_class_rows": [COUNT],
         "sampling_ratio": [Interval(Real, 1e-9, 1, closed="both")],
         "memory_size": [Interval(Integral, 0, None, closed="left")],
         "over_sampler": SAMPLER,
         "under_sampler": SAMPLER,
     }
+    min_class_rows: int
+    sampling_ratio: float
+    memory_size: int
 
     def __init__(
         self,
         estimator: Any = None,
         *,
         n_estimators: int = 4,
-        min_class_rows: int = 50,
-        sampling_ratio: float = 0.5,
-        memory_size: int = 50,
+        min_class_rows: int = 40,
+        sampling_ratio: float = 0.4,
+        memory_size: int = 40,
         over_sampler: Any = None,
         under_sampler: Any = None,
         block_size: int | None = None,
@@ -113,17 +117,7 @@ class IMDWEClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.min_class_rows = min_class_rows
-        self.sampling_ratio = sampling_ratio
-        self.memory_size = memory_size
-        self.over_sampler = over_sampler
-        self.under_sampler = under_sampler
-        self.block_size = block_size
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     @property
     def class_mix_(self) -> pd.DataFrame:
@@ -140,22 +134,31 @@ class IMDWEClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
 
     def _start(self) -> None:
         super()._start()
-        self._memory = MinorityMemory.empty(self.n_features_in_)
         self._last_real = self._memory.rows  # the newest member's rows, less the synthetic
-        self._errors = np.empty((0, 0))  # each member's squared error on each class
+        self._class_errors = np.empty((0, 0))  # each member's squared error on each class
         self._mix = np.empty((4, 0))
         self.n_sampler_refusals_ = 0
 
     def _learn_block(self, block: Block) -> None:
         self._memory = self._memory.without_lapsed(block, self.n_rows_)
-        super()._learn_block(block)
+        offsets = balanced_rows(block.y, SCORED_ROWS)
+        scored = block.take(offsets)
+        probas = self._member_probas(scored.X)
+        if self._members:
+            self._watch(scored, np.einsum("m,mrc->rc", self._shares(), probas), offsets)
+        weights = self._weigh(scored, probas)
+        kept = self._select(weights)
+        kept = kept[weights[kept] > 0]
+        members = [self._members[i] for i in kept[:-1]]
+        self._members = self._train(members, self._new_member(), block)
+        self.weights_, self._class_errors = weights[kept], self._class_errors[kept]
         self._memory = self._memory.remember(block, self.n_rows_, self.memory_size)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         """MSE_r - MSE_i with every class counting alike; the candidate equals the best."""
         is_class = block.y[:, None] == np.arange(block.n_classes)
         counts = np.bincount(block.y, minlength=block.n_classes)
-        errors = 1 - widened(1 - self._errors, block.n_classes)  # 1 on a class never met
+        errors = 1 - widened(1 - self._class_errors, block.n_classes)  # 1 on a class never met
         sums = (1 - true_class_proba(probas, block)) ** 2 @ is_class
         errors = (PRIOR_ROWS * errors + sums) / (PRIOR_ROWS + counts)
         live = self._live_classes(counts)
@@ -164,25 +167,20 @@ class IMDWEClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
         candidate = np.full(block.n_classes, guessing)
         if weights.any():
             candidate = np.minimum(errors[weights.argmax()], guessing)
-        self._errors = np.vstack([errors, candidate])
+        self._class_errors = np.vstack([errors, candidate])
         return np.append(weights, weights.max(initial=MIN_WEIGHT))
-
-    def _select(self, weights: np.ndarray) -> np.ndarray:
-        kept = super()._select(weights)
-        kept = kept[weights[kept] > 0]
-        self._errors = self._errors[kept]
-        return kept
 
     def _train(self, members: list[Any], candidate: Any, block: Block) -> list[Any]:
         rows, origins = self._training_set(block)
-        self._last_real = rows.take(origins != SYNTHETIC)
+        real = rows.take(origins != SYNTHETIC)
+        self._last_real = real.take(evenly_spaced(real.y, MAX_CARRIED_ROWS))
         by_origin = np.bincount(origins * block.n_classes + rows.y, minlength=3 * block.n_classes)
         self._mix = np.vstack([block.class_weights(), by_origin.reshape(3, -1)])
         if not isinstance(candidate, KernelTreeBlend):
             return super()._train(members, candidate, class_balanced(rows))
         if self._members and isinstance(self._members[-1], KernelTreeBlend):
             candidate._succeed(self._members[-1], rows.take(origins == FRESH))
-        candidate._learn(class_balanced(rows), self._last_real)
+        candidate._learn(class_balanced(rows), real)
         return [*members, candidate]
 
     def _live_classes(self, counts: np.ndarray) -> np.ndarray:

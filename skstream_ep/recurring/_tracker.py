@@ -13,10 +13,10 @@ from skstream_ep._members import fit_members, new_member
 from skstream_ep._parameters import COUNT, POSITIVE
 from skstream_ep._rows import Block
 from skstream_ep.base import MAX_HISTORY, UnweightedClassifier
+from skstream_ep.drift._trigger import SPAN, find_trigger
 from skstream_ep.ensemble._cross_validation import held_out_proba
 from skstream_ep.ensemble._member_owner import MemberOwner
 from skstream_ep.recurring._archive import answers
-from skstream_ep.recurring._trigger import SPAN, find_trigger
 
 N_FOLDS = 3
 MIN_REVIEW_GAP = 8
