@@ -32,7 +32,7 @@ class KernelTreeBlend(StreamClassifier):
 
     @property
     def kernel_share_(self) -> float:
-        return float(np.clip(self._evidence[0] / self._evidence[1], 0, 1))
+        return min(max(float(self._evidence[0] / self._evidence[1]), 0.0), 1.0)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -48,7 +48,8 @@ class KernelTreeBlend(StreamClassifier):
     def _succeed(self, predecessor: "KernelTreeBlend", unseen: Block) -> None:
         """Start from the predecessor, moving the blend to what served best on `unseen` rows."""
         self.relevance_, self._n_lessons = predecessor.relevance_, predecessor._n_lessons
-        by_kernel, by_tree = (widened(p, unseen.n_classes) for p in predecessor._parts(unseen.X))
+        by_kernel = widened(predecessor._parzen.proba(unseen.X), unseen.n_classes)
+        by_tree = member_proba(predecessor.tree_, unseen.X, unseen.n_classes)
         weight = 1 / (np.bincount(unseen.y)[unseen.y] + PRIOR_ROWS)
         gap, residual = by_kernel - by_tree, -by_tree
         residual[np.arange(len(unseen)), unseen.y] += 1
@@ -68,10 +69,12 @@ class KernelTreeBlend(StreamClassifier):
         self.relevance_, self._n_classes = relevance, rows.n_classes
         self._parzen = Parzen(rows, relevance)
 
-    def _parts(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._parzen.proba(X), member_proba(self.tree_, X, self._n_classes)
-
     def _proba(self, X: np.ndarray) -> np.ndarray:
-        by_kernel, by_tree = self._parts(X)
         share = self.kernel_share_
-        return share * by_kernel + (1 - share) * by_tree
+        if share == 0:
+            return self.tree_._proba(X)
+        proba = self._parzen.proba(X)
+        if share < 1:
+            proba *= share
+            proba += (1 - share) * member_proba(self.tree_, X, self._n_classes)
+        return proba

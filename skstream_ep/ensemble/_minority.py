@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from skstream_ep._jit import borrowing_kernel
 from skstream_ep._rows import Block
 
 # A class has lapsed once it is absent for this many blocks and this many of its usual gaps.
@@ -55,10 +56,39 @@ class MinorityMemory:
 
 def newest_of_each_class(y: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The indices, ascending, of the last `wanted[c]` entries of each class c."""
-    by_class = np.argsort(y.astype(np.int16), kind="stable")  # a radix sort
-    classes = y[by_class]
-    from_end = np.cumsum(np.bincount(y))[classes] - np.arange(len(y))
-    return np.sort(by_class[from_end <= wanted[classes]])
+    picked = np.empty(len(y), dtype=np.intp)
+    return picked[_pick_newest(y, wanted.astype(np.int64), picked) :]
+
+
+def evenly_spaced(y: np.ndarray, room: int) -> np.ndarray:
+    """The indices, ascending, of at most `room` entries of each class, spread over all of it."""
+    counts, picked = np.bincount(y), np.empty(len(y), dtype=np.intp)
+    return picked[: _pick_evenly(y, counts, int(room), np.zeros_like(counts), picked)]
+
+
+@borrowing_kernel
+def _pick_newest(y: np.ndarray, wanted: np.ndarray, picked: np.ndarray) -> int:
+    first = len(y)
+    for row in range(len(y) - 1, -1, -1):
+        if wanted[y[row]] > 0:
+            wanted[y[row]] -= 1
+            first -= 1
+            picked[first] = row
+    return first
+
+
+@borrowing_kernel
+def _pick_evenly(
+    y: np.ndarray, counts: np.ndarray, room: int, credit: np.ndarray, picked: np.ndarray
+) -> int:
+    n = 0
+    for row in range(len(y)):
+        credit[y[row]] += room
+        if credit[y[row]] >= counts[y[row]]:
+            credit[y[row]] -= counts[y[row]]
+            picked[n] = row
+            n += 1
+    return n
 
 
 def class_balanced(rows: Block) -> Block:

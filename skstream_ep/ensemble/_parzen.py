@@ -11,14 +11,15 @@ import numpy as np
 
 from skstream_ep._jit import borrowing_kernel, vector_kernel
 from skstream_ep._rows import Block
+from skstream_ep.ensemble._minority import evenly_spaced
 
 MAX_CENTRES = 256  # shared among the classes; bounds the time to predict a row
 MIN_CLASS_CENTRES = 16
 TILE = 256  # rows predicted together, so that they stay in the cache
 STEP = 0.08
-PENALTY = 0.5  # standard errors of evidence that a feature needs to keep its relevance
+PENALTY = 0.7  # standard errors of evidence that a feature needs to keep its relevance
 MAX_RELEVANCE = 10.0
-MIN_RELEVANCE = 0.2  # less than this hardly changes a distance
+MIN_RELEVANCE = 0.25  # less than this hardly changes a distance
 SMOOTHING = 0.02  # bounds the loss of a mislabelled row
 
 _ONE, _SIXTEENTH, _FAR = np.float32(1), np.float32(1 / 16), np.float32(1000)
@@ -97,11 +98,7 @@ def _thinned(rows: Block) -> Block:
     if len(rows) <= MAX_CENTRES:
         return rows
     room = max(MAX_CENTRES // np.count_nonzero(np.bincount(rows.y)), MIN_CLASS_CENTRES)
-    counts = np.bincount(rows.y)
-    by_class = np.argsort(rows.y, kind="stable")
-    rank = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-    evenly_spaced = rank * room % np.repeat(counts, counts) < room
-    return rows.take(by_class[evenly_spaced])
+    return rows.take(evenly_spaced(rows.y, room))
 
 
 @borrowing_kernel

@@ -5,6 +5,7 @@ Every function returns the sampled rows and, for each, the index of the row that
 
 from collections import OrderedDict
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -63,19 +64,24 @@ def sets_own_sizes(sampler: Any) -> bool:
 def sample_with(
     sampler: Any, rows: Block, targets: dict[int, int], columns: Columns, labels: Labels, seed: int
 ) -> Sampled:
-    """Run the user's sampler on the user's labels and numbers, with NaN at the median."""
+    """Run the user's sampler on the user's numbers, with NaN at the median."""
     sampler, scaling = clone(sampler, safe=False), Scaling.of(rows)
     parameters = sampler.get_params() if hasattr(sampler, "get_params") else {}
     settings: dict[str, Any] = {name: seed for name in parameters if name.endswith("random_state")}
+    present = np.unique(rows.y)
+    # Some samplers need labels that count from 0; the user's are given where they may be named.
+    strategy = parameters.get("sampling_strategy")
+    is_naming = _runs_users_code(sampler) or not isinstance(strategy, str | Real)
+    names = labels.decode(present) if is_naming else np.arange(len(present))
+    codes = dict(zip(names.tolist(), present.tolist(), strict=True))
     if not sets_own_sizes(sampler):
-        names = labels.decode(np.array(list(targets))).tolist()
-        settings["sampling_strategy"] = dict(zip(names, targets.values(), strict=True))
+        settings["sampling_strategy"] = {n: targets[c] for n, c in codes.items() if c in targets}
     if "categorical_features" in parameters:
         settings["categorical_features"] = _nominal(sampler.categorical_features, columns, rows)
     if settings:
         sampler.set_params(**settings)
     try:
-        X, y = sampler.fit_resample(_filled(rows.X, scaling), labels.decode(rows.y))
+        X, y = sampler.fit_resample(_filled(rows.X, scaling), names[present.searchsorted(rows.y)])
     except (ValueError, RuntimeError) as error:
         if isinstance(error, InvalidParameterError) or _runs_users_code(sampler):
             raise ValueError(f"The sampler {sampler!r} failed: {error}") from error
@@ -83,7 +89,7 @@ def sample_with(
     except Exception as error:
         raise ValueError(f"The sampler {sampler!r} failed: {error!r}") from error
     X = np.ascontiguousarray(X, dtype=np.float64)
-    y = np.array([labels.codes[label] for label in np.asarray(y).tolist()], dtype=np.int64)
+    y = np.array([codes[label] for label in np.asarray(y).tolist()], dtype=np.int64)
     if not len(y):
         raise UnfitForSampler("It returned no rows.")
     parents = _parents(X, y, rows, scaling)

@@ -1,5 +1,6 @@
 """The member of DWMIL and ACDWM: a bag of models, each on a balanced bootstrap sample."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from skstream_ep._rows import Block
 from skstream_ep.base import StreamClassifier
 from skstream_ep.ensemble._minority import smaller_class_size
 from skstream_ep.trees._inspection import ForestInspection
+from skstream_ep.trees.c45 import C45Classifier
 
 FEWEST_DRAWS = 10  # of each class; a tree on fewer cannot split
 
@@ -16,9 +18,12 @@ FEWEST_DRAWS = 10  # of each class; a tree on fewer cannot split
 class UnderBag(ForestInspection, StreamClassifier):
     """The mean of `bag_size` copies of `estimator`, which each see all classes equally often."""
 
-    def __init__(self, estimator: Any, bag_size: int, n_jobs: int | None) -> None:
+    def __init__(
+        self, estimator: Any, bag_size: int, categorical_features: Any, n_jobs: int | None
+    ) -> None:
         self.estimator = estimator
         self.bag_size = bag_size
+        self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
     @property
@@ -37,10 +42,19 @@ class UnderBag(ForestInspection, StreamClassifier):
         counts = np.bincount(rows.y)
         n_draws = max(smaller_class_size(counts[counts > 0]), FEWEST_DRAWS)
         size = self.bag_size if np.count_nonzero(counts) > 1 else 1
-        samples = [rows.take(picks) for picks in balanced_draws(rows.y, n_draws, size, rng)]
+        samples = [
+            self._sample(rows, picks) for picks in balanced_draws(rows.y, n_draws, size, rng)
+        ]
         seeds = rng.integers(2**31, size=size).tolist()
         models = [new_member(self, self.estimator, seed) for seed in seeds]
         self._models, self._n_classes = fit_members(models, samples, self.n_jobs), rows.n_classes
+
+    def _sample(self, rows: Block, picks: np.ndarray) -> Block:
+        if not isinstance(self.estimator, C45Classifier):
+            return rows.take(picks)
+        repeats = np.bincount(picks)  # as weights they give the same tree, a third sooner
+        distinct = np.flatnonzero(repeats)
+        return replace(rows.take(distinct), weight=repeats[distinct].astype(float))
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
         total = np.zeros((len(X), self._n_classes))

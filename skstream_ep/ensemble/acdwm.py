@@ -56,7 +56,7 @@ class ACDWMClassifier(DWMILClassifier):
     chunk_sizes_ : list of int
         The rows in each of the last 1,000 chunks learned.
     drift_points_ : list of int
-        The positions of the rows at which the ensemble's error was seen to rise.
+        The positions of the rows at which the class-balanced error was seen to rise.
     n_nodes_, n_leaves_, depth_, feature_importances_
         The models' total size, greatest depth and weighted importances, if they are trees.
     n_blocks_, n_rows_ : int

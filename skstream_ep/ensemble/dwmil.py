@@ -6,17 +6,14 @@ import numpy as np
 
 from skstream_ep._parameters import COUNT, FRACTION
 from skstream_ep._rows import Block
-from skstream_ep.base import UnweightedClassifier
-from skstream_ep.ensemble._block_loop import BlockEnsemble
-from skstream_ep.ensemble._minority import MinorityMemory
+from skstream_ep.ensemble._balanced_loop import BalancedEnsemble
 from skstream_ep.ensemble._under_bagging import UnderBag
-from skstream_ep.trees._inspection import ForestInspection
 from skstream_ep.trees.c45 import C45Classifier
 
 MIN_CLASS_ROWS = 5
 
 
-class DWMILClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
+class DWMILClassifier(BalancedEnsemble):
     """One bag of trees a block; its weight starts at 1 and is multiplied by its G-mean on each.
 
     Each tree learns a bootstrap sample with equally many rows of every class. A class with under
@@ -50,7 +47,7 @@ class DWMILClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
     weights_ : ndarray of shape (n_members,)
         Their weights in the vote.
     drift_points_ : list of int
-        The positions of the rows at which the ensemble's error was seen to rise.
+        The positions of the rows at which the class-balanced error was seen to rise.
     n_nodes_, n_leaves_, depth_, feature_importances_
         The models' total size, greatest depth and weighted importances, if they are trees.
     n_blocks_, n_rows_ : int
@@ -58,10 +55,13 @@ class DWMILClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **BlockEnsemble._parameter_constraints,
+        **BalancedEnsemble._parameter_constraints,
         "bag_size": [COUNT],
         "min_weight": [FRACTION],
     }
+    bag_size: int
+    min_weight: float
+    categorical_features: Any
 
     def __init__(
         self,
@@ -75,24 +75,13 @@ class DWMILClassifier(ForestInspection, UnweightedClassifier, BlockEnsemble):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.bag_size = bag_size
-        self.min_weight = min_weight
-        self.block_size = block_size
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _default_estimator(self) -> C45Classifier:
         return C45Classifier(confidence=None)
 
     def _estimator(self) -> UnderBag:
-        return UnderBag(super()._estimator(), self.bag_size, self.n_jobs)
-
-    def _start(self) -> None:
-        super()._start()
-        self._memory = MinorityMemory.empty(self.n_features_in_)
+        return UnderBag(super()._estimator(), self.bag_size, self.categorical_features, self.n_jobs)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         counts = np.bincount(block.y)

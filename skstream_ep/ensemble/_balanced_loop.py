@@ -1,0 +1,51 @@
+"""What the block ensembles for rare classes share."""
+
+import numpy as np
+
+from skstream_ep._members import member_proba
+from skstream_ep._parallel import run_tasks
+from skstream_ep._rows import Block
+from skstream_ep.base import MAX_HISTORY, UnweightedClassifier
+from skstream_ep.drift._trigger import SPAN, find_trigger
+from skstream_ep.ensemble._block_loop import BlockEnsemble
+from skstream_ep.ensemble._minority import MinorityMemory, evenly_spaced, smaller_class_size
+from skstream_ep.trees._inspection import ForestInspection
+
+DRIFT_THRESHOLD = 15.0
+FEWEST_WATCHED = 5  # rows of each class in a block
+SECONDS_PER_VOTE = 2e-7  # roughly, for one member on one row
+
+
+class BalancedEnsemble(ForestInspection, UnweightedClassifier, BlockEnsemble):
+    """Base of ensembles that remember rare classes, and to which every class counts alike."""
+
+    def _start(self) -> None:
+        super()._start()
+        self._memory = MinorityMemory.empty(self.n_features_in_)
+        self._wrong = np.empty(0, dtype=bool)  # whether each row last watched was misclassified
+
+    def _member_probas(self, X: np.ndarray) -> np.ndarray:
+        tasks = [(member, X, self._n_classes) for member in self._members]
+        probas = run_tasks(member_proba, tasks, self.n_jobs, SECONDS_PER_VOTE * len(X) * len(tasks))
+        return np.array(probas).reshape(len(tasks), len(X), self._n_classes)
+
+    def _watch(self, block: Block, proba: np.ndarray, offsets: np.ndarray | None = None) -> None:
+        """Watch as many rows of each class: the plain error hardly shows a rare one's drift.
+
+        If these are only some rows of the block at hand, `offsets` says which.
+        """
+        watched = balanced_rows(block.y, FEWEST_WATCHED)
+        wrong = np.append(self._wrong, proba[watched].argmax(axis=1) != block.y[watched])
+        stop = find_trigger(wrong, len(self._wrong), DRIFT_THRESHOLD)[1]
+        if stop:
+            row = watched[stop - 1 - len(self._wrong)]
+            point = self.n_rows_ + int(row if offsets is None else offsets[row])
+            self.drift_points_ = [*self.drift_points_, point][-MAX_HISTORY:]
+        self._wrong = wrong[stop:][-SPAN:].copy()
+
+
+def balanced_rows(y: np.ndarray, fewest: int) -> np.ndarray:
+    """The smaller class's rows and as many of each other's, or `fewest` if that is more."""
+    counts = np.bincount(y)
+    size = smaller_class_size(counts[counts > 0]) if counts.max() < len(y) else 0
+    return evenly_spaced(y, max(size, fewest))
