@@ -1,0 +1,192 @@
+"""Time every classifier through each method, on calls and tables of many sizes.
+
+Times are CPU time of this process. The worst gaps are printed last, and all times are saved.
+"""
+
+import argparse
+import pickle
+import sys
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from time import process_time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import skstream_ep
+from experiments.runner import Experiment
+from skstream_ep.streams import RBF, Hyperplane
+
+NAMES = [name.removesuffix("Classifier") for name in skstream_ep.__all__ if "Classifier" in name]
+CALL_ROWS = [1, 100, 1000, 10_000, 100_000]
+BLOCK_ROWS, GROWN_BLOCKS = 1000, 12  # a model is timed once its ensemble is full
+MAX_VALUES = 10_000_000
+KEYS = ["model", "method", "input", "features", "classes", "rows"]
+
+# Each gap: the key that varies, its usual value, and whether time may grow in step with it.
+GAPS = {
+    "Time that grows faster than the rows": ("rows", 1000, True),
+    "Time that grows faster than the features": ("features", 5, True),
+    "Time that grows faster than the classes": ("classes", 2, True),
+    "Frames with strings against arrays": ("input", "array", False),
+}
+
+
+def new(model: str) -> Any:
+    made = getattr(skstream_ep, f"{model}Classifier")()
+    return made.set_params(random_state=0) if "random_state" in made.get_params() else made
+
+
+@lru_cache(maxsize=1)
+def make_rows(kind: str, features: int, classes: int, n_rows: int, seed: int) -> tuple[Any, Any]:
+    stream = RBF(n_features=features, n_classes=classes, n_centres=80, noise=0.1, random_state=seed)
+    X, y = stream.take(n_rows)
+    if kind == "array":
+        return X, y
+    words = np.array(["lowest", "low", "middle", "high", "highest"], dtype=object)
+    columns = [
+        words[np.digitize(x, [0.2, 0.4, 0.6, 0.8])] if j % 2 else x for j, x in enumerate(X.T)
+    ]
+    return pd.DataFrame({f"x{j}": column for j, column in enumerate(columns)}), y
+
+
+def seconds_of(call: Callable[..., Any], *arguments: Any) -> float:
+    started = process_time()
+    call(*arguments)
+    return process_time() - started
+
+
+def typical_seconds(call: Callable[..., Any], *arguments: Any) -> float:
+    """The median of several calls, or the only one if it is slow."""
+    times = [seconds_of(call, *arguments)]
+    while len(times) < 25 and sum(times) < 0.02:
+        times.append(seconds_of(call, *arguments))
+    return float(np.median(times))
+
+
+def learn(model: Any, X: Any, y: np.ndarray, size: int, n_calls: int, budget: float) -> float:
+    """Return the mean time of up to `n_calls` calls; the rows start over if they run out."""
+    total, done = 0.0, 0
+    while done < n_calls and total <= budget:
+        start = size * (done % (len(y) // size))
+        total += seconds_of(model.partial_fit, X[start : start + size], y[start : start + size])
+        done += 1
+    return total / done
+
+
+def sweep(
+    sizes: list[int], budget: float, input: str, features: int, classes: int, model: str, seed: int
+) -> list[dict]:
+    """Time each method on ever larger calls, until the next would take over `budget` seconds."""
+    sizes = [size for size in sizes if size * features <= MAX_VALUES]
+    block = min(BLOCK_ROWS, sizes[-1])
+    X, y = make_rows(input, features, classes, max(sizes[-1], (GROWN_BLOCKS + 2) * block), seed)
+    grown = new(model)
+    learn(grown, X, y, block, 2, np.inf)  # compiles most kernels
+    learn(grown, X[2 * block :], y[2 * block :], block, GROWN_BLOCKS - 2, 2 * budget)
+    saved = pickle.dumps(grown)
+
+    def partial_fit(size: int) -> float:
+        # Small calls are gathered, so enough are made to fill some blocks.
+        n_calls = max(2, min(200, block // size))
+        start = min(GROWN_BLOCKS * block, len(y) - size)
+        return learn(pickle.loads(saved), X[start:], y[start:], size, n_calls, budget)
+
+    methods = {
+        "fit": lambda size: typical_seconds(new(model).fit, X[:size], y[:size]),
+        "partial_fit": partial_fit,
+    }
+    for name in filter(partial(hasattr, grown), ["predict", "predict_proba", "explain"]):
+        methods[name] = lambda size, name=name: typical_seconds(getattr(grown, name), X[-size:])
+    seconds = typical_seconds(lambda: pickle.loads(pickle.dumps(grown)))
+    rows = [{"method": "pickle", "rows": 0, "seconds": seconds}]
+    for name, method in methods.items():
+        method(1)
+        for size, following in zip(sizes, [*sizes[1:], np.inf], strict=True):
+            rows.append({"method": name, "rows": size, "seconds": (seconds := method(size))})
+            if size >= block and seconds * following / size > budget:
+                break
+    return rows
+
+
+def limits(long: int, wide: int, model: str, seed: int) -> dict:
+    """Size and pace on a long stream of 10 features, and the time of a fit on 500."""
+    X, y = Hyperplane(random_state=seed).take(long)
+    fifth, learner = long // 5, new(model)
+    size = min(BLOCK_ROWS, fifth)
+    times = [
+        learn(learner, X[at : at + fifth], y[at : at + fifth], size, fifth // size, np.inf)
+        for at in range(0, long, fifth)
+    ]
+    X, y = Hyperplane(n_features=500, random_state=seed).take(wide)
+    return {
+        f"MiB after {long:,} rows": len(pickle.dumps(learner)) / 2**20,
+        "time of the last fifth over the second": times[-1] / times[1],
+        "microseconds to predict a row": 1e6 * typical_seconds(learner.predict, X[:1, :10]),
+        f"seconds for {wide:,} rows of 500 features": seconds_of(new(model).fit, X, y),
+    }
+
+
+def gaps(times: pd.DataFrame, key: str, usual: Any, proportional: bool) -> pd.DataFrame:
+    """Return each time over what the usual case's time implies, worst first, once a model."""
+    others = [other for other in KEYS if other != key]
+    base = times[times[key] == usual].set_index(others).seconds.rename("usual")
+    pairs = times[times[key] > usual].join(base, on=others, how="inner")
+    pairs["times too slow"] = (
+        pairs.seconds / pairs.usual / (pairs[key] / usual if proportional else 1)
+    )
+    pairs["ms"] = 1000 * pairs.seconds
+    worst = pairs.sort_values("times too slow", ascending=False).drop_duplicates("model")
+    return worst[[*KEYS, "ms", "times too slow"]]
+
+
+def report(experiment: Experiment, times: pd.DataFrame) -> None:
+    times = times.groupby(KEYS, sort=False, as_index=False).seconds.median()
+    times.to_csv(path := experiment.out / "times.csv", index=False)
+    print(f"Saved {path}", file=sys.stderr)
+    first = times[(times[KEYS[2:5]] == times[KEYS[2:5]].iloc[0]).all(axis=1)]
+    title = "Milliseconds a call, by its rows ({}, {} features, {} classes)"
+    shown = first[first.rows.isin([0, 1, 1000]) & (first.method != "predict_proba")]
+    shown = shown.assign(call=(shown.method + " " + shown.rows.astype(str)).str.removesuffix(" 0"))
+    title = title.format(*first.iloc[0][KEYS[2:5]])
+    experiment.table(title, shown.assign(ms=1000 * shown.seconds), "model", "call", "ms", digits=3)
+
+    top = experiment.args.top
+    slowest = times[times.rows <= BLOCK_ROWS].sort_values("seconds", ascending=False)
+    experiment.table("Slowest calls of up to 1,000 rows", slowest.drop_duplicates("model")[:top])
+    for title, gap in GAPS.items():
+        if len(found := gaps(times, *gap)):
+            experiment.table(title, found[:top])
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--models", nargs="+", choices=NAMES, default=NAMES, metavar="NAME")
+    parser.add_argument("--parts", nargs="+", choices=["sweep", "limits"])
+    parser.add_argument("--inputs", nargs="+", choices=["array", "strings"])
+    parser.add_argument("--features", nargs="+", type=int)
+    parser.add_argument("--classes", nargs="+", type=int)
+    parser.add_argument("--budget", type=float, default=1, help="seconds that one call may take")
+    parser.add_argument("--top", type=int, default=8, help="gaps to print of each kind")
+    experiment = Experiment("timing", __doc__, 1, argv, parser, jobs=1, resumes=False)
+    args, quick = experiment.args, experiment.quick
+    models = NAMES[:1] if quick and args.models is NAMES else args.models
+    if "sweep" in (args.parts or ["sweep"]):
+        times = experiment.run(
+            "sweep",
+            partial(sweep, CALL_ROWS[:2] if quick else CALL_ROWS, args.budget),
+            input=args.inputs or ["array", "strings"],
+            features=args.features or ([5] if quick else [5, 50, 500]),
+            classes=args.classes or ([2] if quick else [2, 40]),
+            model=models,
+        )
+        report(experiment, times)
+    if "limits" in (args.parts or ["limits"]):
+        sizes = (500, 100) if quick else (500_000, 5000)
+        found = experiment.run("limits", partial(limits, *sizes), model=models)
+        experiment.table("Limits", found.drop(columns="seed").groupby("model", sort=False).mean())
+
+
+if __name__ == "__main__":
+    main()
