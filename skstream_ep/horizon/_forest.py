@@ -9,7 +9,9 @@ from skstream_ep.horizon._memory import Memory
 from skstream_ep.trees._nodes import LEAF, NODE, child_for
 
 MIN_DISSENT = 2  # a lone odd row is more often noise than a boundary
+SMALL_ROWS = 2000  # in a smaller memory, leaves may be of any size
 TRIES = 1.5  # cuts tried at a node, over the square root of the number of features
+MAX_TRIES = 12
 FADE_ROWS = 1000.0
 FAVOUR = 2.0  # tickets that go by merit, for each one that does not
 
@@ -29,7 +31,7 @@ class Forest:
         self.links = np.zeros((n_trees, 0), dtype=np.int32)
         self.state = rng.integers(2**62, size=(n_trees, 2))
         self.gains = np.zeros(len(memory.columns))  # fading falls in impurity, by feature
-        self.credit, self.oldest = 0.0, 0
+        self.credit, self.oldest, self.min_dissent = 0.0, 0, MIN_DISSENT
 
     def reach(self, X: np.ndarray) -> np.ndarray:
         """The node at which each row ends in each tree."""
@@ -44,7 +46,8 @@ class Forest:
         The second sums to less than 1, and to little where the leaves hold no recent row.
         """
         votes = np.zeros((reached.shape[1], n_classes + 1, 2))
-        _vote(self.nodes, self.tallies, reached, self.memory.n_seen, FADE_ROWS, votes)
+        leaves = np.empty(reached.shape[1], dtype=TALLY)
+        _vote(self.nodes, self.tallies, reached, self.memory.n_seen, FADE_ROWS, leaves, votes)
         return votes[:, 1:].T / len(self.nodes)
 
     def learn(self, block: Block) -> None:
@@ -62,7 +65,7 @@ class Forest:
         self.credit = max(self.credit - n_regrown * len(memory), 0)
         regrown = (np.arange(n_trees) - self.oldest) % n_trees < n_regrown
         self.oldest = (self.oldest + n_regrown) % n_trees
-        n_tries = int(1 + TRIES * np.sqrt(len(self.gains)))
+        n_tries = min(int(1 + TRIES * np.sqrt(len(self.gains))), MAX_TRIES)
         self.gains *= 0.5 ** (len(block) / memory.capacity)
         advance(
             (self.nodes, self.tallies, self.links, self.state),
@@ -71,13 +74,25 @@ class Forest:
             memory.order,
             slots,
             reached,
-            Rules(MIN_DISSENT, n_tries, FADE_ROWS, self._lottery(), self.gains),
+            Rules(self.min_dissent, n_tries, FADE_ROWS, self._lottery(), self.gains),
             Scratch.sized(len(memory), block.n_classes),
         )
+        if n_regrown and len(memory) > SMALL_ROWS:
+            self._keep_leaves_large(
+                2 * len(memory) / self.state[self.oldest - 1, 0], block.n_classes
+            )
 
     def importances(self) -> np.ndarray:
         """Each feature's share of the gains."""
         return self.gains / (self.gains.sum() or 1)
+
+    def _keep_leaves_large(self, leaf_rows: float, n_classes: int) -> None:
+        """Noisy labels shatter a tree, which costs time and accuracy: ask more of a split."""
+        least = 3.5 + 7 / n_classes  # many classes need small leaves even without noise
+        if leaf_rows < least:
+            self.min_dissent += 1
+        elif leaf_rows > 1.5 * least:
+            self.min_dissent = max(self.min_dissent - 1, MIN_DISSENT)
 
     def _lottery(self) -> np.ndarray:
         """One ticket for each feature, and more for those whose splits have paid."""
@@ -120,18 +135,21 @@ def _vote(
     reached: np.ndarray,
     now: int,
     fade_rows: float,
+    leaves: np.ndarray,
     votes: np.ndarray,
 ) -> None:
     # Unused places have label -1 and vote into column 0, which spares a branch.
     for t in range(len(nodes)):
+        for row in range(reached.shape[1]):  # a short loop, so that cache misses overlap
+            leaves[row] = tallies[t, np.uint32(nodes[t, reached[t, row]]["slot"])]
         for row in range(reached.shape[1]):
-            leaf = tallies[t, np.uint32(nodes[t, reached[t, row]]["slot"])]
-            mass, fresh = 0.0, 0.0
+            leaf = leaves[row]
+            mass = fresh = np.float32(0)
             for k in range(LEAF_CLASSES):
                 mass += leaf["mass"][k]
                 fresh += leaf["fresh"][k]
             kept = fading(now - leaf["serial"], fade_rows)
-            share, fresh_share = 1 / mass, kept / (fresh * kept + 1)
+            share, fresh_share = np.float32(1) / mass, kept / (fresh * kept + np.float32(1))
             for k in range(LEAF_CLASSES):
                 label = np.uint32(leaf["label"][k] + 1)
                 votes[row, label, 0] += leaf["mass"][k] * share

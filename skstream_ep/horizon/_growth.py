@@ -160,7 +160,7 @@ def _purity(
     return above / n_above + below / (size - n_above)
 
 
-@borrowing_kernel
+@inlined_kernel
 def _choose_split(
     node: np.void,
     memory: tuple[np.ndarray, ...],
@@ -185,12 +185,12 @@ def _choose_split(
     lacking = rules.min_dissent - (size - commonest)
     if n_present == 1 or (lacking > 0 and size < REFINE_ROWS):
         return max(lacking, 1) + size // 4 * (n_present > 1)
-    best = -1.0
-    for attempt in range(rules.n_tries + 4 * (size >= REFINE_ROWS)):
+    best, n_tries = -1.0, min(rules.n_tries, 1 + size // 2)
+    for attempt in range(n_tries + 4 * (size >= REFINE_ROWS)):
         one, other = np.uint32(_draw(state) * size), np.uint32(_draw(state) * size)
         while sample[1, one] == sample[1, other]:
             other = np.uint32(other + 1 if other + 1 < size else 0)
-        refining = attempt >= rules.n_tries and best >= 0
+        refining = attempt >= n_tries and best >= 0
         feature, a, b, differ = node["feature"], 0.0, 0.0, False
         for _ in range(1 if refining else 8 + len(columns) // 2):
             if not refining:
@@ -211,6 +211,8 @@ def _choose_split(
         if purity > best:
             best, node["feature"], node["threshold"] = purity, feature, threshold
             node["missing_child"] = missing_above
+            if best == size:  # both sides are pure
+                break
     if best < 0:
         return stop - start
     gain = best - unsplit - CHANCE_GAIN * (1 - unsplit / size)

@@ -1,14 +1,15 @@
 """Linear discriminant analysis on fading sums."""
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.blas import dsyrk
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from skstream_ep._rows import Block, widened
 
 MAX_INPUTS = 320  # the work grows with the cube of their number
 HALF_LIVES = 6  # rows older than this many are not worth reading
-SHRINK = 0.1
-RIDGE = 1e-3
+SHRINK = 0.1  # rows of unit variance added to the covariance, for each input
+RIDGE = 1e-3  # and for each row
 
 
 class Discriminant:
@@ -16,7 +17,8 @@ class Discriminant:
 
     def __init__(self, half_life: float, used: np.ndarray) -> None:
         self.half_life, self.used = half_life, used
-        self.products = np.zeros((len(used), len(used)))
+        self.products = np.zeros((len(used), len(used)), order="F")  # the upper triangle
+        self.n_seen = self.factor_at = 0
         self.sums, self.mass = np.zeros((len(used), 0)), np.zeros(0)
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
@@ -33,18 +35,27 @@ class Discriminant:
         rooted = (Z if len(self.used) == Z.shape[1] else Z[:, self.used]) * root[:, None]
         members = np.zeros((len(y), n_classes))
         members[np.arange(len(y)), y] = root
-        self.products = kept * self.products + rooted.T @ rooted
+        self.products = dsyrk(1.0, rooted.T, kept, self.products, overwrite_c=True)
         self.sums = kept * widened(self.sums, n_classes) + rooted.T @ members
         self.mass = kept * widened(self.mass, n_classes) + np.bincount(y, weight, n_classes)
+        self.n_seen += len(block)
+        if self.n_seen >= self.factor_at:
+            self._factorise()
         self._solve(Z.shape[1])
 
+    def _factorise(self) -> None:
+        """This costs the cube of the width, so wide data has it done less often than each block."""
+        width, total = len(self.used), self.mass.sum()
+        self.factor_at = self.n_seen + min(self.n_seen, 2 * width)
+        scatter = dsyrk(-1.0, self.sums / np.sqrt(self.mass + 1e-12), 1.0, self.products)
+        scatter[np.diag_indices(width)] += 1 + SHRINK * width + RIDGE * total
+        scatter /= total + width
+        self.factor = dpotrf(scatter, overwrite_a=True, clean=False)[0]
+
     def _solve(self, n_inputs: int) -> None:
-        width, total = len(self.sums), self.mass.sum()
-        centre = self.sums.sum(axis=1, keepdims=True) / (total + 1e-12)
-        scatter = self.products - (self.sums / (self.mass + 1e-12)) @ self.sums.T
-        scatter.flat[:: width + 1] += 1 + SHRINK * width + RIDGE * total
-        means = (self.sums - centre * self.mass) / (self.mass + 0.5)
-        slopes = dposv(scatter.T, means, overwrite_a=True)[1] * (total + width)
+        centre = self.sums.sum(axis=1, keepdims=True) / (self.mass.sum() + 1e-12)
+        means = (self.sums - centre * self.mass) / (self.mass + 0.5)  # shrunk if rows are few
+        slopes = dpotrs(self.factor, means)[0]
         self.intercepts = np.log(self.mass + 0.01) - ((centre + means / 2) * slopes).sum(axis=0)
         self.slopes = np.zeros((n_inputs, len(self.mass)))
         self.slopes[self.used] = slopes

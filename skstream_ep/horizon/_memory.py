@@ -61,7 +61,9 @@ class Memory:
         return replace(like, X=X, y=y, weight=weight)
 
     def _make_room(self, size: int) -> None:
-        self.columns, self.weight = widened(self.columns, size), widened(self.weight, size)
+        # An odd number of cache lines a column, or one row's values would evict one another.
+        self.columns = widened(self.columns, 8 * ((size + 7) // 8 | 1))
+        self.weight = widened(self.weight, size)
         self.y, self.serial = widened(self.y, size), widened(self.serial, size)
         self.y[self.n_seen :] = NO_ROW
 

@@ -8,8 +8,9 @@ from skstream_ep.ensemble._parzen import Parzen, refined_relevance
 
 N_ROWS = 128  # shared among the classes
 MIN_CLASS_ROWS = 8
-HINT = 1.5
-MIN_STEPS, FIRST_STEPS = 2, 12
+HINT = 1.5  # the least relevance of a feature that has all the trees' importance
+STEP_ROWS = 500  # relevance takes a step for each so many rows, and more at first
+FIRST_STEPS = 4
 
 
 class Neighbours:
@@ -18,7 +19,7 @@ class Neighbours:
     def __init__(self, width: int) -> None:
         self.memory = MinorityMemory.empty(width)
         self.relevance = np.full(width, width**-0.5)
-        self.n_seen = self.n_blocks = 0
+        self.n_seen = self.n_steps = 0
 
     def proba(self, X: np.ndarray) -> np.ndarray:
         """Probabilities by class and row."""
@@ -29,10 +30,11 @@ class Neighbours:
         """Remember the rows; no feature's relevance falls far below its importance to trees."""
         per_class = max(N_ROWS // block.n_classes, MIN_CLASS_ROWS)
         self.memory = self.memory.remember(block, self.n_seen, per_class)
-        self.n_seen, self.n_blocks = self.n_seen + len(block), self.n_blocks + 1
+        self.n_seen += len(block)
         rows = class_balanced(self.memory.rows)
         self.relevance = np.maximum(self.relevance, HINT * np.sqrt(importances))
-        if np.count_nonzero(np.bincount(rows.y) > 1) > 1:
-            n_steps = max(MIN_STEPS, FIRST_STEPS // self.n_blocks)
+        n_steps = self.n_seen // STEP_ROWS + min(self.n_seen // 100, FIRST_STEPS) - self.n_steps
+        self.n_steps += n_steps
+        if n_steps and np.count_nonzero(np.bincount(rows.y) > 1) > 1:
             self.relevance = refined_relevance(self.relevance, rows, n_steps)
         self.parzen, self.class_shares = Parzen(rows, self.relevance), class_shares

@@ -10,6 +10,7 @@ BATCH_ROWS = 64
 RATE = 0.006
 DECAY = 0.02
 BLEND = 0.1  # of each step's weights into their average
+SETTLED = 1e-3  # a batch with less error than this is not worth a step
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -50,8 +51,8 @@ class Network:
         signals = tuple(np.empty((batches.shape[1], n), dtype=np.float32) for n in widths)
         errors = tuple(np.empty_like(signal) for signal in signals)
         slopes = tuple(np.empty_like(layer[0]) for layer in self.layers)
-        _train(self.layers, signals, errors, slopes, Z, y, weight, batches, self.n_steps)
-        self.n_steps += len(batches)
+        arrays = self.layers, signals, errors, slopes, Z, y, weight, batches
+        self.n_steps = _train(*arrays, self.n_steps)
 
 
 def _new_layer(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> np.ndarray:
@@ -71,20 +72,22 @@ def _train(
     weight: np.ndarray,
     batches: np.ndarray,
     n_steps: int,
-) -> None:
+) -> int:
     for batch in batches:
-        n_steps += 1
         _gather(Z, batch, signals[0])
         for depth in range(3):
             np.dot(signals[depth], layers[depth][0, 1:], signals[depth + 1])
             _activate(signals[depth + 1], layers[depth][0, 0], depth < 2)
-        _output_error(signals[3], y, weight, batch, errors[3])
+        if _output_error(signals[3], y, weight, batch, errors[3]) < SETTLED:
+            continue
+        n_steps += 1
         for depth in range(2, -1, -1):
             _pass_back(errors[depth + 1], signals[depth + 1], depth < 2, slopes[depth][0])
             np.dot(signals[depth].T, errors[depth + 1], slopes[depth][1:])
             if depth:
                 np.dot(errors[depth + 1], layers[depth][0, 1:].T, errors[depth])
             _adam(layers[depth].reshape(4, -1), slopes[depth].reshape(-1), n_steps)
+    return n_steps
 
 
 @vector_kernel
@@ -107,9 +110,9 @@ def _activate(signal: np.ndarray, bias: np.ndarray, is_rectified: bool) -> None:
 @vector_kernel
 def _output_error(
     logits: np.ndarray, y: np.ndarray, weight: np.ndarray, batch: np.ndarray, error: np.ndarray
-) -> None:
-    """The slope of the weighted mean log loss in each logit."""
-    batch_weight = 0.0
+) -> float:
+    """Set the slope of the mean log loss in each logit; return the wrong classes' mean share."""
+    batch_weight = wrong = 0.0
     for slot in batch:
         batch_weight += weight[slot]
     for i, slot in enumerate(batch):
@@ -123,6 +126,8 @@ def _output_error(
         scale = np.float32(weight[slot] / (batch_weight * total))
         for k in range(logits.shape[1]):
             error[i, k] *= scale
+        wrong -= error[i, y[slot]]
+    return wrong
 
 
 @vector_kernel
