@@ -57,10 +57,15 @@ class Matching:
             # In units of the guess's square root, its penalty is a plain sum of squares.
             unit = centre = np.sqrt(_entropy_guess(features - target_mean, self.regularization))
         units = cp.Variable(m, bounds=[np.zeros(m), self.max_weight / unit])
-        mismatch = cp.sum_squares((features.T * unit) @ units - m * target_mean)
-        penalty = cp.sum_squares(units) - 2 * centre @ units
+        factor, ridge = features.T * unit, self.regularization
+        if self.rank is None:  # a square factor is slower to solve with than the matrix itself
+            squares = cp.quad_form(units, cp.psd_wrap(factor.T @ factor + ridge * np.eye(m)))
+            squares -= 2 * m * (target_mean @ factor) @ units
+        else:
+            squares = cp.sum_squares(factor @ units - m * target_mean)
+            squares += ridge * cp.sum_squares(units)
         problem = cp.Problem(
-            cp.Minimize(mismatch + self.regularization * penalty),
+            cp.Minimize(squares - 2 * ridge * centre @ units),
             [unit @ units >= m * (1 - epsilon), unit @ units <= m * (1 + epsilon)],
         )
         is_easy = self.rank is not None and self.regularization > 0

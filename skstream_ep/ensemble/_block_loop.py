@@ -63,7 +63,7 @@ class BlockEnsemble(MemberOwner):
     def _learn_block(self, block: Block) -> None:
         probas = self._member_probas(block.X)
         if self._members:
-            self._watch(block, np.tensordot(self._shares(), probas, 1))
+            self._watch(block, np.einsum("m,mrc->rc", self._shares(), probas))
         weights = self._weigh(block, probas)
         kept = self._select(weights)
         old = [self._members[i] for i in kept if i < len(self._members)]
@@ -91,7 +91,9 @@ class BlockEnsemble(MemberOwner):
 
 def true_class_proba(probas: np.ndarray, block: Block) -> np.ndarray:
     """p(y|x) for each row, from probabilities whose last two axes are rows and classes."""
-    return probas[..., np.arange(len(block)), block.y]
+    n_rows, n_classes = probas.shape[-2:]
+    flat = probas.reshape(*probas.shape[:-2], n_rows * n_classes)  # one index is faster than two
+    return flat.take(np.arange(n_rows) * n_classes + block.y, axis=-1)
 
 
 def mean_squared_error(probas: np.ndarray, block: Block) -> np.ndarray:

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 from skstream_ep._rows import Block
 from skstream_ep.trees._c45_splits import (
     Sample,
@@ -18,6 +18,7 @@ from skstream_ep.trees._c45_splits import (
 )
 from skstream_ep.trees._nodes import LEAF, NODE, child_for, new_nodes
 
+STANDARD_NORMAL = NormalDist()
 NODES_PER_ROW = 4  # only the empty branches of many-valued columns can use up this many
 
 # What growing and pruning keep about a node. `start` and `stop` bound its stretch of the keys.
@@ -65,7 +66,7 @@ class Grower:
         scratch = np.empty((2, len(self._sample.y) + 1), np.int64)
         n = _grow(self._sample, keys, tally, *self._limits, nodes, drafts, scratch)
         if self._confidence is not None:
-            z = NormalDist().inv_cdf(1 - self._confidence)
+            z = STANDARD_NORMAL.inv_cdf(1 - self._confidence)
             _prune(nodes[:n], drafts, float(self._confidence), z)
         kept, least_weight = np.empty(n, NODE), 2.0
         while (n_kept := _compact(nodes, kept)) > self._max_nodes:
@@ -123,13 +124,13 @@ def _grow(
     return n_nodes
 
 
-@borrowing_kernel
+@inner_kernel
 def _make_leaf(node: np.void) -> None:
     node["feature"], node["slot"], node["threshold"], node["gain"] = LEAF, -1, 0.0, 0.0
     node["first_child"] = node["n_children"] = node["missing_child"] = 0
 
 
-@borrowing_kernel
+@inner_kernel
 def _count_classes(sample: Sample, line: np.ndarray, tally: Tally, draft: np.void) -> int:
     n_present = 0
     for key in line:
@@ -146,7 +147,7 @@ def _count_classes(sample: Sample, line: np.ndarray, tally: Tally, draft: np.voi
     return n_present
 
 
-@borrowing_kernel
+@inner_kernel
 def _describe_split(sample: Sample, line: np.ndarray, last_left: int, node: np.void) -> None:
     j = node["feature"]
     if sample.arity[j]:  # one branch more, empty, for the categories still to come
@@ -158,7 +159,7 @@ def _describe_split(sample: Sample, line: np.ndarray, last_left: int, node: np.v
         node["threshold"], node["n_children"] = middle if middle < high else low, 2
 
 
-@borrowing_kernel
+@inner_kernel
 def _assign_rows(
     sample: Sample,
     line: np.ndarray,
@@ -191,7 +192,7 @@ def _assign_rows(
         child["stop"] = position
 
 
-@borrowing_kernel
+@inner_kernel
 def _branch_for_missing(
     sample: Sample, line: np.ndarray, n: int, tally: Tally, children: np.ndarray
 ) -> int:
@@ -212,7 +213,7 @@ def _branch_for_missing(
     return best
 
 
-@borrowing_kernel
+@inner_kernel
 def _partition(
     keys: np.ndarray,
     start: int,
@@ -247,7 +248,7 @@ def _partition(
             rest[i] = spare[i]
 
 
-@borrowing_kernel
+@inner_kernel
 def _pessimistic_errors(n: float, errors: float, confidence: float, z: float) -> float:
     """The upper confidence limit of the errors of a leaf, as C4.5 approximates it."""
     if n == 0:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 
 RANK_SHIFT = 32
 MISSING_RANK = 2**31 - 1
@@ -73,17 +73,17 @@ def _add_ranks(columns: np.ndarray, order: np.ndarray) -> None:
             order[j, i] |= (MISSING_RANK if np.isnan(value) else rank) << RANK_SHIFT
 
 
-@borrowing_kernel
+@inner_kernel
 def row_of(key: int) -> np.uint32:
     return np.uint32(key)
 
 
-@borrowing_kernel
+@inner_kernel
 def is_constant(line: np.ndarray) -> bool:
     return line[0] >> RANK_SHIFT == line[len(line) - 1] >> RANK_SHIFT
 
 
-@borrowing_kernel
+@inner_kernel
 def n_known(line: np.ndarray) -> int:
     """How many keys come before those of missing values."""
     n = len(line)
@@ -92,14 +92,14 @@ def n_known(line: np.ndarray) -> int:
     return n
 
 
-@borrowing_kernel
+@inner_kernel
 def _xlogx(table: np.ndarray, x: float) -> float:
     if len(table):
         return table[np.uint32(x)]
     return x * np.log(x) if x > 0 else 0.0
 
 
-@borrowing_kernel
+@inner_kernel
 def best_feature(
     sample: Sample,
     keys: np.ndarray,
@@ -147,7 +147,7 @@ def best_feature(
     return best
 
 
-@borrowing_kernel
+@inner_kernel
 def _by_threshold(
     sample: Sample, line: np.ndarray, tally: Tally, present: np.ndarray, known: float, side: float
 ) -> tuple[float, float, int]:
@@ -180,7 +180,7 @@ def _by_threshold(
     return best - margin - unsplit - np.log(n_thresholds), best_sizes, best_position
 
 
-@borrowing_kernel
+@inner_kernel
 def _by_category(
     sample: Sample,
     line: np.ndarray,

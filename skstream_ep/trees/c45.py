@@ -13,7 +13,7 @@ from skstream_ep._parameters import COUNT, POSITIVE, Interval
 from skstream_ep._rows import Block, widened
 from skstream_ep.trees._c45_growth import Grower
 from skstream_ep.trees._inspection import TreeInspection
-from skstream_ep.trees._nodes import LEAF, NODE, child_for
+from skstream_ep.trees._nodes import LEAF, NODE, route
 
 ROWS_IN_FLIGHT = 256
 
@@ -121,41 +121,31 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         return self._nodes, self._counts
 
     def _grower(self, block: Block) -> Grower:
-        self._scale = max(1.0, 1 / block.weight.mean())
-        block = replace(block, weight=self._scale * block.weight)
+        self._scale = max(1.0, len(block) / block.weight.sum())
+        if self._scale > 1:
+            block = replace(block, weight=self._scale * block.weight)
         node_bytes = NODE.itemsize + 16 * block.n_classes  # with its counts and probabilities
         max_nodes = max(1.0, self.max_memory_mb * 2**20 / node_bytes)
         return Grower(block, self.min_samples_leaf, self.max_depth, self.confidence, max_nodes)
 
     def _smoothed(self, nodes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         probabilities = np.empty_like(counts)
-        probabilities[0] = counts[0] / counts[0].sum()
         _smooth(nodes, counts, float(self.smoothing), probabilities)
         return probabilities
 
 
 def _leaves(nodes: np.ndarray, X: np.ndarray) -> np.ndarray:
-    leaves = np.zeros(len(X), np.int64)
-    _descend(nodes, X, leaves, np.empty(ROWS_IN_FLIGHT, np.uint64))
+    leaves = np.empty(len(X), np.uint32)
+    _route_in_batches(nodes, X, leaves, np.empty(ROWS_IN_FLIGHT, np.uint32))
     return leaves
 
 
 @borrowing_kernel
-def _descend(nodes: np.ndarray, X: np.ndarray, at: np.ndarray, moving: np.ndarray) -> None:
-    """Move every row to its leaf. Rows step in turn, so that none waits for its last step."""
-    for start in range(0, len(X) if len(nodes) > 1 else 0, len(moving)):
-        n_moving = min(len(moving), len(X) - start)
-        for i in range(n_moving):
-            moving[i] = start + i
-        while n_moving:
-            n_left = 0
-            for i in range(n_moving):
-                row = moving[i]
-                node = nodes[np.uint32(at[row])]
-                at[row] = child = child_for(node, X[row, np.uint32(node["feature"])])
-                moving[np.uint32(n_left)] = row
-                n_left += nodes[np.uint32(child)]["feature"] != LEAF
-            n_moving = n_left
+def _route_in_batches(
+    nodes: np.ndarray, X: np.ndarray, leaves: np.ndarray, busy: np.ndarray
+) -> None:
+    for start in range(0, len(X), len(busy)):
+        route(nodes, 0, X[start : start + len(busy)], leaves[start : start + len(busy)], busy)
 
 
 @borrowing_kernel
@@ -178,7 +168,12 @@ def _count(
 def _smooth(
     nodes: np.ndarray, counts: np.ndarray, smoothing: float, probabilities: np.ndarray
 ) -> None:
-    """Fill in the probabilities below the root, each node's drawn towards its parent's."""
+    """Fill in the probabilities, each node's drawn towards its parent's."""
+    total = 0.0
+    for count in counts[0]:
+        total += count
+    for c in range(counts.shape[1]):
+        probabilities[0, c] = counts[0, c] / total
     for at in range(len(nodes)):
         first = nodes[at]["first_child"]
         for child in range(first, first + nodes[at]["n_children"]):

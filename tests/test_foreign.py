@@ -1,0 +1,161 @@
+"""Promise 9: any scikit-learn classifier or pipeline as a member."""
+
+import joblib
+import numpy as np
+import pytest
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from imblearn.under_sampling import RandomUnderSampler
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+
+from skstream_ep import (
+    AUE2Classifier,
+    AWEClassifier,
+    C45Classifier,
+    CEEPClassifier,
+    HoeffdingTreeClassifier,
+    SlidingWindowClassifier,
+)
+from tests.contract import assert_proper_probabilities, learn_in_calls, messy_stream, numeric_stream
+
+
+def by_name():
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["colour"]), (SimpleImputer(), ["size"])
+    )
+    return make_pipeline(columns, LogisticRegression())
+
+
+def one_model(estimator, **parameters):
+    return SlidingWindowClassifier(estimator, window_blocks=1, **parameters)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        RidgeClassifier(),
+        KNeighborsClassifier(),
+        DecisionTreeClassifier(max_depth=4),
+        HistGradientBoostingClassifier(max_iter=10, categorical_features=["colour", "note"]),
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        make_sampling_pipeline(RandomUnderSampler(), LogisticRegression()),
+        by_name(),
+        VotingClassifier([("inner", by_name())], voting="soft"),
+        HoeffdingTreeClassifier(),
+        AWEClassifier(LogisticRegression()),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_estimators_take_text_gaps_and_late_classes(estimator):
+    X, y = messy_stream(900)
+    X = X[["size", "colour", "note"]].assign(note=np.resize(["a", "b"], 900))
+    model = learn_in_calls(AWEClassifier(estimator, random_state=0), X, y, 300)
+    assert_proper_probabilities(model, X)
+    assert model.score(X[600:], y[600:]) > 0.85
+
+
+def test_a_member_is_the_users_estimator_fitted_on_the_users_labels():
+    X, y = numeric_stream(300)
+    y = np.array(["spam", "ham"])[y]
+    estimator = LogisticRegression(class_weight={"spam": 9, "ham": 1})
+    model = one_model(estimator).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), estimator.fit(X, y).predict_proba(X))
+    np.testing.assert_array_equal(model.estimator_.predict(X), model.predict(X))
+
+
+def test_a_pipeline_that_names_columns_gets_the_users_values():
+    X, y = messy_stream(300)
+    model = one_model(by_name()).fit(X, y)
+    assert {"red", "green"} < set(model.estimator_[0].transformers_[0][1].categories_[0])
+    np.testing.assert_allclose(model.predict_proba(X), by_name().fit(X, y).predict_proba(X))
+
+
+def test_a_pipelines_view_does_not_depend_on_how_calls_are_cut():
+    X, y = messy_stream(900)
+    whole, cut = (
+        learn_in_calls(AWEClassifier(by_name(), block_size=200), X, y, size) for size in (900, 50)
+    )
+    np.testing.assert_array_equal(whole.weights_, cut.weights_)
+    np.testing.assert_array_equal(whole.predict_proba(X), cut.predict_proba(X))
+
+
+def test_gaps_are_filled_only_for_an_estimator_that_needs_it():
+    X = np.where(np.arange(200) % 2, np.nan, 1.0)[:, None]
+    y = np.isnan(X[:, 0])
+    marked = make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())
+    for estimator, score in [(DecisionTreeClassifier(), 1), (marked, 1), (RidgeClassifier(), 0.5)]:
+        assert one_model(estimator).fit(X, y).score(X, y) == score
+
+
+def test_one_hot_columns_are_bounded_and_cover_only_what_was_learned():
+    shops = (np.arange(900) % 300).astype(str)[:, None]
+    model = one_model(CategoricalNB()).partial_fit(shops, np.arange(900) % 2)
+    assert model.estimator_.n_features_in_ == 100
+    model.partial_fit(np.resize(shops[:2], (100, 1)), np.arange(100) % 2)
+    assert model.estimator_.n_features_in_ == 2
+    assert_proper_probabilities(model, shops)
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), KNeighborsClassifier(), by_name()])
+def test_one_row_one_class_and_one_rare_row_are_ordinary(estimator):
+    X, y = messy_stream(900)
+    X = X[["size", "colour"]]
+    mid, top = np.flatnonzero(y == "mid"), np.flatnonzero(y == "top")
+    model = AWEClassifier(estimator)
+    for rows in ([mid[0]], [top[0]], mid[:120], mid[:100], [*mid[:120], top[1]]):
+        assert_proper_probabilities(model.partial_fit(X.iloc[rows], y[rows]), X[:20])
+
+
+@pytest.mark.parametrize("estimator", [GaussianNB(), KNeighborsClassifier(), CEEPClassifier()])
+def test_weights_reach_members_whether_or_not_they_take_any(estimator):
+    X, y = numeric_stream(600)
+    lying = np.random.default_rng(0).random(600) < 0.6
+    model = one_model(estimator).fit(X, y ^ lying, sample_weight=np.where(lying, 0.01, 1))
+    assert model.score(X, y) > 0.9
+
+
+def test_only_an_unseeded_estimator_is_seeded():
+    X, y = numeric_stream(200)
+
+    def seed_of(estimator, random_state):
+        return one_model(estimator, random_state=random_state).fit(X, y).estimator_.random_state
+
+    assert seed_of(ExtraTreeClassifier(random_state=7), None) == 7
+    first, again, other = (seed_of(ExtraTreeClassifier(), seed) for seed in (0, 0, 1))
+    assert first == again != other
+
+
+def test_members_that_keep_learning_outlive_a_new_class():
+    X, y = messy_stream(1200)
+    model = AUE2Classifier(SGDClassifier(loss="log_loss"), random_state=0)
+    learn_in_calls(model, X[["size", "colour"]], y, 150)
+    assert model.estimators_[0].t_ > 600
+    assert "base" in model.predict(X[["size", "colour"]])
+
+
+def test_any_failure_of_the_estimator_is_a_value_error_and_changes_nothing(monkeypatch):
+    X, y = numeric_stream(200)
+    model = AWEClassifier(GaussianNB()).fit(X, y)
+    before = joblib.hash(model)
+    monkeypatch.setattr(GaussianNB, "predict_proba", lambda self, X: 1 / 0)
+    with pytest.raises(ValueError, match=r"GaussianNB.*ZeroDivisionError"):
+        model.partial_fit(X, y)
+    assert joblib.hash(model) == before
+
+
+def test_a_members_bad_parameter_is_named_even_on_few_rows():
+    X, y = np.eye(4), [0, 1, 0, 1]
+    for estimator, cause in [
+        (LogisticRegression(C=-1), "'C'"),
+        (C45Classifier(max_depth=0), "max_depth"),
+        (C45Classifier(categorical_features=[0]), "categorical_features on the AWEClassifier"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            AWEClassifier(estimator).fit(X, y)
