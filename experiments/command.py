@@ -22,7 +22,7 @@ from skstream_ep.streams import Agrawal, Hyperplane
 BLOCK = 1000
 STREAMS = {
     "10 numbers": (Hyperplane(n_features=10), 60_000),
-    "200 numbers": (Hyperplane(n_features=200), 8_000),
+    "200 numbers": (Hyperplane(n_features=200), 20_000),
     "6 numbers, 3 words": (Agrawal(4), 60_000),
 }
 FORMS = ("csv", "semicolons.csv", "arff", "parquet")
@@ -95,7 +95,7 @@ def speed(stream, n_rows, folder, repeats):
 def memory(n_bytes, folder):
     """Peak resident memory of the command, in a process of its own. Linux only."""
     path = folder / "large.csv"
-    save(table(Agrawal(4), 100_000), path)
+    save(table(Hyperplane(n_features=10), 100_000), path)
     rows = path.read_bytes().partition(b"\n")[2]
     with path.open("ab") as file:
         while file.tell() < n_bytes:

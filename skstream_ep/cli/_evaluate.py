@@ -99,7 +99,8 @@ def _about(rows: Input, result: PrequentialResult, arguments: Namespace) -> str:
 
 
 def _patterns_of(X: pd.DataFrame, y: np.ndarray) -> dict[str, pd.DataFrame]:
-    return {f"Mined from the last {len(y):,} rows": CEEPClassifier().fit(X, y).patterns_}
+    patterns = pd.DataFrame() if (y == y[0]).all() else CEEPClassifier().fit(X, y).patterns_
+    return {f"Mined from the last {len(y):,} rows": patterns}
 
 
 def _write_predictions(block: PredictedBlock, names: Iterable[str], file: IO[bytes]) -> None:

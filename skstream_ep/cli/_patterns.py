@@ -15,7 +15,9 @@ from skstream_ep.cli._terminal import print_table, say
 from skstream_ep.evaluation.report_tables import PATTERNS_NOTE, pattern_table, strongest
 
 # CEEP's own thresholds are tuned to classify, and may leave a class with no pattern to read.
-_FOR_READING = {"ceep": ["min_support=0.05", "min_growth=2", "max_length=3"]}
+_FOR_READING = {
+    "ceep": ["min_support=0.05", "min_growth=2", "max_length=3", "max_candidates=500000"]
+}
 
 
 def run(arguments: Namespace) -> None:

@@ -180,7 +180,7 @@ def _chart(result: PrequentialResult, metric: str) -> _Html:
 
 def _matrices(result: PrequentialResult, ranked: Sequence[Any]) -> list[_Html]:
     matrices = [
-        _element("div", _element("h3", name), _matrix(_reduced(result.confusion_matrix(name))))
+        _element("div", _element("h3", name), _matrix(result.confusion_matrix(name)))
         for name in ranked
         if name not in result.errors
     ]
@@ -208,11 +208,14 @@ def _reduced(counts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _matrix(counts: pd.DataFrame) -> _Html:
+    is_reduced, counts = len(counts) > _MAX_MATRIX_CLASSES, _reduced(counts)
     rows = []
     for i, (label, row) in enumerate(zip(counts.index, counts.to_numpy(), strict=True)):
         cells = []
         for j, count in enumerate(row):
             share, colour = count / max(row.sum(), 1), "31 119 180" if i == j else "214 39 40"
+            if is_reduced and i == j == len(row) - 1:
+                colour = "150 150 150"  # some right, some wrong
             shade = f"background: rgb({colour} / {0.55 * share:.2f})"
             looks = {"style": shade, "title": f"{share:.1%} of the row"} if count else {}
             cells.append(_element("td", f"{count:,}" if count or len(row) < 9 else "", **looks))
@@ -229,9 +232,11 @@ def _patterns(tables: Mapping[str, pd.DataFrame]) -> list[_Html]:
         if patterns.empty:
             parts.append(_element("p", "None was found."))
             continue
-        n_each = int(np.clip(_MAX_PATTERNS // patterns["class"].nunique(), 2, 8))
+        n_each = int(np.clip(_MAX_PATTERNS // patterns["class"].nunique(), 1, 8))
         heading, *rows = pattern_table(strongest(patterns, n_each).head(_MAX_PATTERNS))
         cells = (_element("tr", *(_element("td", cell) for cell in row)) for row in rows)
         parts.append(_table(heading, cells, "patterns"))
-        parts.append(_element("p", f"The strongest {len(rows)} of {len(patterns):,}."))
+        parts.append(
+            _element("p", f"{len(rows)} of {len(patterns):,}, the strongest of a class first.")
+        )
     return parts

@@ -28,6 +28,8 @@ class Categories:
     With `words_only`, many different numbers mean that the column has changed its type.
     """
 
+    _dtype: pd.CategoricalDtype
+
     def __init__(
         self,
         missing: Collection[str] = (),

@@ -25,7 +25,7 @@ from skstream_ep.streams._source import (
 )
 
 _HEAD_LINES = 200
-_HEAD_LENGTH = 2**21
+_HEAD_LENGTH = 2**18
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
@@ -65,7 +65,7 @@ def _skip(text: TextIO, n_lines: int) -> None:
 def _read_head(text: TextIO) -> list[str]:
     head: list[str] = []
     length = 0
-    while len(head) < _HEAD_LINES and (length < _HEAD_LENGTH or len(head) < 4):
+    while len(head) < _HEAD_LINES and (length < _HEAD_LENGTH or len(head) < 30):
         if not (line := read_line(text)):
             break
         head.append(line if head else line.removeprefix("\ufeff"))

@@ -132,8 +132,10 @@ class Survey:
         if isinstance(found, _Doubt) or (isinstance(found, Numbers) and found.decimal is None):
             decimal = self._habit(Numbers, "decimal", (".", ","))
             # 1.234 is a fraction, except where semicolons hint at decimal commas.
-            is_open = isinstance(found, _Doubt) and decimal is None
-            if is_open and ("," in found.value or self.source.separator == ";"):
+            is_risky = isinstance(found, _Doubt) and (
+                "," in found.value or self.source.separator == ";"
+            )
+            if is_risky and decimal is None:
                 return None
             return Numbers(decimal, found.unit, self.no_figure)
         return found

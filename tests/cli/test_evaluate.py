@@ -123,6 +123,16 @@ def test_without_a_file_it_plots_a_drifting_stream(command):
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("last_rows", [[], ["1,web,no\n"] * 5000], ids=["mixed", "one class"])
+def test_a_report_mines_patterns_if_no_model_has_any(command, orders, last_rows):
+    with open("orders.csv", "a") as file:
+        file.writelines(last_rows)
+    assert command(*AWE, "--report", "r.html").status == 0
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert f"Mined from the last {len(last_rows) or 1200:,} rows" in page
+    assert ("None was found" if last_rows else "channel = web") in page
+
+
 def test_a_failed_model_loses_no_other_but_fails_the_run(command, orders):
     flags = "--model c45 --set c45.categorical_features=['nope'] --json --predictions p.csv"
     status, out, err = command(*AWE, *flags.split())
