@@ -3,6 +3,7 @@
 import pickle
 from functools import partial
 from time import process_time
+from timeit import repeat
 
 from experiments.runner import Experiment
 from skstream_ep import FCDClassifier, ReProClassifier, prequential
@@ -21,14 +22,14 @@ def segments(order, length, seed):
 def sequence(length, order, model, seed):
     X, y = segments(order, length, seed)
     result = prequential({model: MODELS[model]()}, X, y, block_size=25, progress=False)
-    fitted, start = result.models[model], process_time()
-    MODELS[model]().fit(X, y)
+    fitted = result.models[model]
     row = {
         "error %": 100 * (1 - result.summary().loc[model, "accuracy"]),
         "concepts found": fitted.n_concepts_found_,
         "concepts stored": fitted.n_concepts_,
         "models trained": fitted.n_fits_,
-        "fit ms": 1000 * (process_time() - start),
+        "fit ms": 1000
+        * min(repeat(lambda: MODELS[model]().fit(X, y), timer=process_time, number=1)),
         "stored KiB": len(pickle.dumps(fitted.estimators_)) / 1024,
     }
     if model == "FCD":

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 
 SPAN = 2048  # rows that a window and its reference share
 MIN_WINDOW = 4
@@ -20,14 +20,14 @@ def find_trigger(wrong: np.ndarray, first: int, threshold: float) -> tuple[int, 
     return _scan(wrong, first, float(threshold), np.empty(len(wrong) + 1, np.int64))
 
 
-@borrowing_kernel
+@inner_kernel
 def _log_likelihood(errors: float, n: float) -> float:
     if errors <= 0 or errors >= n:
         return 0.0
     return errors * math.log(errors / n) + (n - errors) * math.log1p(-errors / n)
 
 
-@borrowing_kernel
+@inner_kernel
 def evidence_of_rise(errors_before: int, n_before: int, errors: int, n: int) -> float:
     """The log-likelihood ratio of a higher error rate in the later rows against a single rate."""
     if errors * n_before <= errors_before * n:
@@ -36,7 +36,7 @@ def evidence_of_rise(errors_before: int, n_before: int, errors: int, n: int) -> 
     return apart - _log_likelihood(errors_before + errors, n_before + n)
 
 
-@borrowing_kernel
+@inner_kernel
 def _evidence(totals: np.ndarray, oldest: int, start: int, stop: int) -> float:
     before, within = totals[start] - totals[oldest], totals[stop] - totals[start]
     return evidence_of_rise(before, start - oldest, within, stop - start)
@@ -65,7 +65,7 @@ def _scan(wrong: np.ndarray, first: int, threshold: float, totals: np.ndarray) -
     return 0, 0
 
 
-@borrowing_kernel
+@inner_kernel
 def _likeliest_start(totals: np.ndarray, oldest: int, stop: int) -> int:
     best, best_evidence = 0, -1.0
     for start in range(oldest + MIN_REFERENCE, stop - MIN_WINDOW + 1):

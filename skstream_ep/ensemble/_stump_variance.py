@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 from skstream_ep._rows import Block
 from skstream_ep.ensemble._under_bagging import balanced_draws
 
@@ -34,7 +34,7 @@ def chance_of_fall(before: np.ndarray, after: np.ndarray) -> float:
     return float(chdtrc(2 * len(p_values), -2 * np.log(p_values).sum()))
 
 
-@borrowing_kernel
+@inner_kernel
 def _goes_left(value: float, cut: float, is_nominal: bool) -> bool:
     return value == cut if is_nominal else value <= cut
 

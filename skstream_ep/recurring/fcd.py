@@ -1,5 +1,6 @@
 """Detection of frequency-based concept drift (Hou, Li, Zhao and Wu)."""
 
+from collections import Counter
 from math import ceil
 from numbers import Integral
 from typing import Any
@@ -96,19 +97,19 @@ class FCDClassifier(ReProClassifier):
         self._check_fitted()
         counts = self._counts()
         # Among three concepts or fewer, a count of 1 would pass the threshold with no repeat.
-        repeats = counts.max(initial=0) > max(1, self.frequency_threshold * len(counts))
+        repeats = max(counts, default=0) > max(1, self.frequency_threshold * len(counts))
         return bool(repeats and self.error_rate_ < self.max_error)
 
     def _recent_visits(self) -> np.ndarray:
         return self._archive.visits[-self.max_history :]
 
-    def _counts(self) -> np.ndarray:
-        return np.unique(self._recent_visits()["concept"], return_counts=True)[1]
+    def _counts(self) -> list[int]:
+        return list(Counter(self._recent_visits()["concept"].tolist()).values())
 
     def _consults_history(self) -> bool:
         # It is too early to say no while the first return of any concept would turn the verdict.
         counts = self._counts()
-        is_early = counts.max(initial=0) < 2 and self.frequency_threshold * len(counts) < 2
+        is_early = max(counts, default=0) < 2 and self.frequency_threshold * len(counts) < 2
         return bool(is_early or self.is_frequency_based_)
 
     def _counted_visits(self) -> np.ndarray:
