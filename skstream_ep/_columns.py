@@ -43,9 +43,12 @@ class Columns:
         """The categories of a nominal column, indexed by code."""
         return list(self.categories[column])
 
-    def learn(self, table: Table) -> tuple["Columns", np.ndarray]:
-        """Return the columns with any new categories added, and a new coded matrix."""
-        X, nominal = self._numbers(table, copy=True)
+    def learn(self, table: Table, copy: bool = True) -> tuple["Columns", np.ndarray]:
+        """Return the columns with any new categories added, and the coded matrix.
+
+        Without `copy` it may be the caller's array.
+        """
+        X, nominal = self._numbers(table, copy)
         columns = self
         for j, (indices, distinct) in nominal.items():
             known = columns.categories.get(j, {})

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Any:
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
@@ -30,9 +31,17 @@ def borrowing_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def inner_kernel(function: Function, **options: Any) -> Function:
+    """A borrowing kernel for other kernels to call, and so quicker to compile.
+
+    Called from Python, it runs as plain Python.
+    """
+    return register_jitable(_nrt=False, error_model="numpy", **options)(function)
+
+
 def inlined_kernel(function: Function) -> Function:
-    """A borrowing kernel that is merged into its callers, for steps too short to be calls."""
-    return _compile(function, _nrt=False, forceinline=True)
+    """An inner kernel that is merged into its callers, for steps too short to be calls."""
+    return inner_kernel(function, forceinline=True)
 
 
 def vector_kernel(function: Function) -> Function:

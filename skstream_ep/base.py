@@ -38,6 +38,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
     _parameter_constraints: dict[str, list[Any]] = {
         "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
     }
+    _keeps_rows = True  # if not, `_learn` may be handed the caller's own array
     _columns: Columns
     _labels: Labels
     _seed: int  # drawn once from random_state; all randomness derives from it
@@ -147,7 +148,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
             labels = Labels.empty()
         else:
             table, columns, labels = self._checked_table(X), self._columns, self._labels
-        columns, X = columns.learn(table)
+        columns, X = columns.learn(table, copy=self._keeps_rows)
         labels, y = labels.learn(y, classes)
         if len(y) != len(X):
             raise ValueError(f"X has {len(X)} rows, but y has {len(y)} labels.")

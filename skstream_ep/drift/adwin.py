@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 from skstream_ep.drift._detector import Detector
 
 CLOCK = 32  # values between checks
@@ -79,12 +79,12 @@ def new_windows(count: int, delta: float) -> np.ndarray:
     return windows
 
 
-@borrowing_kernel
+@inner_kernel
 def clear_window(window: np.void) -> None:
     window["n_buckets"] = window["ticks"] = 0
 
 
-@borrowing_kernel
+@inner_kernel
 def add_to_window(window: np.void, value: float) -> int:
     """Add a value. Return 1 if the mean was found to have risen, -1 if fallen, else 0."""
     last = window["n_buckets"]
@@ -94,7 +94,7 @@ def add_to_window(window: np.void, value: float) -> int:
     return _check(window) if window["ticks"] == CLOCK else 0
 
 
-@borrowing_kernel
+@inner_kernel
 def window_summary(window: np.void) -> tuple[float, float, float]:
     """Width, mean and variance."""
     size, mean, scatter = window["size"], window["mean"], window["scatter"]
@@ -109,7 +109,7 @@ def window_summary(window: np.void) -> tuple[float, float, float]:
     return width, mean[0] + total / width, max(squares - total * total / width, 0.0) / width
 
 
-@borrowing_kernel
+@inner_kernel
 def _check(window: np.void) -> int:
     window["ticks"] = 0
     change = latest = _change_at_some_cut(window)
@@ -120,7 +120,7 @@ def _check(window: np.void) -> int:
     return change
 
 
-@borrowing_kernel
+@inner_kernel
 def _change_at_some_cut(window: np.void) -> int:
     width, mean, variance = window_summary(window)
     if width < 2 * MIN_SIDE or variance == 0:
@@ -139,7 +139,7 @@ def _change_at_some_cut(window: np.void) -> int:
     return 0
 
 
-@borrowing_kernel
+@inner_kernel
 def _compress(window: np.void) -> None:
     size, mean, scatter = window["size"], window["mean"], window["scatter"]
     stop, level = window["n_buckets"], 1.0
@@ -160,7 +160,7 @@ def _compress(window: np.void) -> None:
         stop, level = start + pairs, 2 * level
 
 
-@borrowing_kernel
+@inner_kernel
 def _close_gap(window: np.void, start: int, length: int) -> None:
     size, mean, scatter = window["size"], window["mean"], window["scatter"]
     window["n_buckets"] -= length

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 from skstream_ep.drift._detector import Detector
 
 CALM, WARNING, DRIFT = 0, 1, 2
@@ -76,7 +76,7 @@ def new_error_rates(
     return np.array([(min_rows, warning_level, drift_level, 0, 0, 0, 0)] * count, ERROR_RATE)
 
 
-@borrowing_kernel
+@inner_kernel
 def add_error(state: np.void, error: float) -> int:
     """Add an error; return CALM, WARNING or DRIFT."""
     state["n_rows"] += 1

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel
+from skstream_ep._jit import inlined_kernel, inner_kernel
 from skstream_ep.drift.adwin import add_to_window, clear_window, new_windows, window_summary
 from skstream_ep.drift.ddm import CALM, DRIFT, WARNING, add_error, new_error_rates
 from skstream_ep.trees._forest import Forest, Scratch
@@ -77,7 +77,8 @@ def teach(
     """Let member i and its spare learn a row. Return whether the member had it wrong."""
     wrong = False
     for spare in range(1 + (crew.members[i]["has_spare"] if weight > 0 else 0)):
-        predicted = learn_row(forest, scratch, i + spare * len(crew.members), X, row, label, weight)
+        tree = i + spare * len(crew.members)
+        predicted = learn_row(forest, scratch, tree, forest.roots[tree], X, row, label, weight)
         wrong = wrong if spare else predicted != label
     return wrong
 
@@ -104,7 +105,7 @@ def record(forest: Forest, crew: Crew, i: int, wrong: bool, weight: float) -> bo
     return level == DRIFT
 
 
-@borrowing_kernel
+@inner_kernel
 def _respond(forest: Forest, crew: Crew, i: int, level: int) -> None:
     member, spare = crew.members[i], len(crew.members) + i
     if len(crew.warnings):
@@ -122,7 +123,7 @@ def _respond(forest: Forest, crew: Crew, i: int, level: int) -> None:
         clear_window(crew.alarms[i])
 
 
-@borrowing_kernel
+@inner_kernel
 def reset_worst(forest: Forest, crew: Crew) -> None:
     """Start afresh the member whose recent error is highest."""
     worst, highest = 0, -1.0

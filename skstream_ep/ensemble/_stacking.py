@@ -8,7 +8,8 @@ from skstream_ep._jit import borrowing_kernel, inlined_kernel
 from skstream_ep.ensemble._crew import Crew, record, reset_worst, teach
 from skstream_ep.trees._approximations import log2
 from skstream_ep.trees._forest import Forest, Scratch, has_room
-from skstream_ep.trees._leaves import total, tree_proba
+from skstream_ep.trees._leaves import leaf_proba, total
+from skstream_ep.trees._nodes import leaf_for
 
 FIRST_STEP = 10  # the count of rows, in the learning rate, at the start and after an alarm
 ODDS_OFFSET = 0.001  # bounds what one tree can say
@@ -27,7 +28,7 @@ def _answer(
     """Fill in each tree's log-odds for each class, then the units' outputs."""
     n_trees = len(units) - 1
     for tree in range(n_trees):
-        tree_proba(forest, scratch, tree, X, row)
+        leaf_proba(forest, scratch, leaf_for(forest.nodes, forest.roots[tree], X, row), X, row)
         for label in range(len(outputs)):
             odds[tree, label] = scratch.scores[label]
     for label in range(len(outputs)):

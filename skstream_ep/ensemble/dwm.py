@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 from skstream_ep._parameters import COUNT, OPEN_FRACTION
 from skstream_ep.ensemble._crew import Crew
 from skstream_ep.ensemble._row_loop import RowEnsemble
@@ -38,7 +38,9 @@ def _weigh_rows(
             ballot[label] = 0.0
         for i in range(len(experts)):
             if experts[i]["vote"] > 0:
-                predicted = learn_row(forest, scratch, i, X, row, y[row], weight[row])
+                predicted = learn_row(
+                    forest, scratch, i, forest.roots[i], X, row, y[row], weight[row]
+                )
                 if is_judged:
                     experts[i]["vote"] *= 1.0 if predicted == y[row] else beta
                     ballot[predicted] += experts[i]["vote"]
@@ -48,7 +50,7 @@ def _weigh_rows(
     return len(y)
 
 
-@borrowing_kernel
+@inner_kernel
 def _renew(forest: Forest, experts: np.ndarray, theta: float, add_one: bool) -> None:
     """Scale the best vote to 1 and drop the weak; a new expert takes the weakest's place."""
     top, weakest = 0.0, 0

@@ -1,4 +1,4 @@
-"""Branch-free single-precision functions, which compile to SIMD where libm's do not."""
+"""Branch-free functions, which compile to SIMD where libm's do not."""
 
 import numpy as np
 from numpy import float32
@@ -15,6 +15,16 @@ def log2(x: float32) -> float32:
     s = (mantissa - float32(1)) / (mantissa + float32(1))
     series = float32(2.8853900) + s * s * (float32(0.9615) + s * s * float32(0.5977))
     return float32(np.int32(exponent)) + s * series
+
+
+@inlined_kernel
+def decay(x: float) -> float:
+    """exp of a number up to 0, within 1e-7."""
+    t = max(x, -20.0) * (1 / 64)
+    result = (1 + t) + t * t * ((1 / 2 + t * (1 / 6)) + t * t * (1 / 24))
+    for _ in range(6):
+        result *= result
+    return result
 
 
 @inlined_kernel

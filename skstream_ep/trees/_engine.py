@@ -56,6 +56,7 @@ class EngineClassifier(StreamClassifier):
         "max_memory_mb": [POSITIVE],
         "random_state": ["random_state"],
     }
+    _keeps_rows = False
     grace_period: float
     delta: float
     tie_threshold: float

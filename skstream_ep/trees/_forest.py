@@ -11,6 +11,7 @@ MAJORITY, NAIVE_BAYES, ADAPTIVE = range(3)  # how a leaf answers
 SUBSET_FIXED, SUBSET_PER_TREE, SUBSET_PER_LEAF = range(3)  # when features are drawn
 UNSTARTED, FROZEN = -1, -2  # the slot of a leaf that keeps class counts only
 N_THRESHOLDS = 10
+BATCH_ROWS = 128
 
 STATE = np.dtype(
     [
@@ -20,6 +21,7 @@ STATE = np.dtype(
         ("gini", np.int64),
         ("leaf_rule", np.int64),
         ("subset_rule", np.int64),
+        ("counts_at_splits", np.int64),  # CVFDT: a leaf that splits keeps its slot
         ("key", np.int64),
         ("n_draws", np.int64),
         ("n_nodes", np.int64),  # places taken in each array, by garbage too
@@ -75,6 +77,7 @@ class Scratch(NamedTuple):
     values: np.ndarray  # (3, watched): a row's watched values; each feature's low and high
     scores: np.ndarray  # (classes,)
     candidates: np.ndarray  # (5, watched * N_THRESHOLDS)
+    routes: np.ndarray  # (2, BATCH_ROWS): the leaves of a batch of rows; space to find them
 
 
 def new_forest(state: np.ndarray, subsets: np.ndarray, n_features: int) -> Forest:
@@ -104,6 +107,7 @@ def new_scratch(forest: Forest) -> Scratch:
         np.empty((3, n_watched)),
         np.empty(forest.counts.shape[1]),
         np.empty((5, n_watched * N_THRESHOLDS), dtype=np.float32),
+        np.empty((2, BATCH_ROWS), dtype=np.uint32),
     )
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel
+from skstream_ep._jit import borrowing_kernel, inlined_kernel, inner_kernel
 from skstream_ep.trees._forest import (
     ADAPTIVE,
+    BATCH_ROWS,
     SUBSET_PER_LEAF,
     SUBSET_PER_TREE,
     UNSTARTED,
@@ -17,11 +18,11 @@ from skstream_ep.trees._leaves import (
     bayes_class,
     gather_watched,
     largest,
+    leaf_proba,
     observe,
     total,
-    tree_proba,
 )
-from skstream_ep.trees._nodes import LEAF, leaf_for
+from skstream_ep.trees._nodes import leaf_for, route
 from skstream_ep.trees._random import uniform
 from skstream_ep.trees._splits import best_split, make_split, new_leaves
 
@@ -39,7 +40,7 @@ def draw_subset(forest: Forest, subset: np.ndarray) -> None:
             n_drawn += 1
 
 
-@borrowing_kernel
+@inner_kernel
 def replant(forest: Forest, tree: int) -> None:
     """Replace a tree by one empty leaf."""
     forest.roots[tree] = new_leaves(forest, 1)
@@ -47,7 +48,7 @@ def replant(forest: Forest, tree: int) -> None:
         draw_subset(forest, forest.subsets[tree])
 
 
-@borrowing_kernel
+@inner_kernel
 def promote(forest: Forest, spare: int, tree: int) -> None:
     """Put a spare tree in the place of another, and leave the spare empty."""
     forest.roots[tree] = forest.roots[spare]
@@ -56,7 +57,7 @@ def promote(forest: Forest, spare: int, tree: int) -> None:
     replant(forest, spare)
 
 
-@borrowing_kernel
+@inner_kernel
 def start_slot(forest: Forest, tree: int, at: int) -> None:
     state = forest.state[0]
     slot = forest.nodes[at]["slot"] = state["n_slots"]
@@ -80,7 +81,7 @@ def bound_scale(forest: Forest, slot: int) -> float:
     return forest.bound_scale[n_present]
 
 
-@borrowing_kernel
+@inner_kernel
 def attempt_split(forest: Forest, scratch: Scratch, at: int) -> None:
     """Split if the best feature leads by more than the bound, or the bound is below a tie."""
     state, slot = forest.state[0], forest.nodes[at]["slot"]
@@ -91,18 +92,33 @@ def attempt_split(forest: Forest, scratch: Scratch, at: int) -> None:
         enough = scale / max(gain - second_gain, state["tie_threshold"]) ** 2
         enough -= total(forest.counts[at]) - weight  # as in MOA and river, inherited rows count
         if i >= 0 and weight > enough and make_split(forest, at, i, threshold, gain):
+            if not state["counts_at_splits"]:
+                forest.nodes[at]["slot"] = UNSTARTED
             return
         wait = MAX_WAIT * weight if i < 0 else min(enough - weight, MAX_WAIT * weight)
     record["next_attempt"] = weight + max(wait, state["grace_period"])
 
 
 @inlined_kernel
-def learn_at_leaf(
-    forest: Forest, scratch: Scratch, at: int, X: np.ndarray, row: int, label: int, weight: float
+def learn_row(
+    forest: Forest,
+    scratch: Scratch,
+    tree: int,
+    start: int,
+    X: np.ndarray,
+    row: int,
+    label: int,
+    weight: float,
 ) -> int:
-    """Return what a leaf predicts for a row, then count the row with a weight that may be 0."""
+    """Return what a tree predicts for a row, then learn the row with a weight that may be 0.
+
+    `start` is any node on the row's path, such as the root.
+    """
+    at, own = np.uint32(leaf_for(forest.nodes, start, X, row)), np.uint32(label)
+    if forest.nodes[at]["slot"] == UNSTARTED and weight > 0:
+        start_slot(forest, tree, at)
     slot, predicted = forest.nodes[at]["slot"], largest(forest.counts[at])
-    forest.counts[at, label] += weight
+    forest.counts[at, own] += weight
     if slot < 0:
         return predicted
     record, by_bayes = forest.slots[slot], answers_by_bayes(forest, slot)
@@ -114,24 +130,9 @@ def learn_at_leaf(
             record["bayes_lead"] += weight * ((bayes == label) - (predicted == label))
             predicted = bayes if by_bayes else predicted
     if weight > 0:
-        observe(forest, scratch, at, values, label, weight)
+        observe(forest, scratch, at, values, own, weight)
         if record["weight"] >= record["next_attempt"]:
             attempt_split(forest, scratch, at)
-    return predicted
-
-
-@inlined_kernel
-def learn_row(
-    forest: Forest, scratch: Scratch, tree: int, X: np.ndarray, row: int, label: int, weight: float
-) -> int:
-    """Return what a tree predicts for a row, then learn the row with a weight that may be 0."""
-    at = leaf_for(forest.nodes, forest.roots[tree], X, row)
-    node = forest.nodes[at]
-    if node["slot"] == UNSTARTED and weight > 0:
-        start_slot(forest, tree, at)
-    predicted = learn_at_leaf(forest, scratch, at, X, row, label, weight)
-    if node["feature"] != LEAF:
-        node["slot"] = UNSTARTED
     return predicted
 
 
@@ -140,10 +141,16 @@ def learn_rows(
     forest: Forest, scratch: Scratch, X: np.ndarray, y: np.ndarray, weight: np.ndarray
 ) -> int:
     """Teach the first tree rows for as long as there is room; return how many."""
-    for row in range(len(y)):
-        if not has_room(forest):
-            return row
-        learn_row(forest, scratch, 0, X, row, y[row], weight[row])
+    leaves = scratch.routes[0]
+    for first in range(0, len(y), BATCH_ROWS):
+        batch = X[first : first + BATCH_ROWS]
+        route(forest.nodes, forest.roots[0], batch, leaves, scratch.routes[1])
+        for i in range(len(batch)):
+            if not has_room(forest):
+                return first + i
+            # The leaf may have split since the batch was routed.
+            start, row = np.int64(leaves[i]), first + i
+            learn_row(forest, scratch, 0, start, batch, i, y[row], weight[row])
     return len(y)
 
 
@@ -152,9 +159,12 @@ def add_votes(
     forest: Forest, scratch: Scratch, votes: np.ndarray, X: np.ndarray, summed: np.ndarray
 ) -> None:
     """Add each tree's probabilities, times its vote, to `summed`."""
+    leaves = scratch.routes[0]
     for tree in range(len(votes)):
-        if votes[tree] > 0:
-            for row in range(len(X)):
-                tree_proba(forest, scratch, tree, X, row)
-                for label in range(summed.shape[1]):
-                    summed[row, label] += votes[tree] * scratch.scores[label]
+        for first in range(0, len(X) if votes[tree] > 0 else 0, BATCH_ROWS):
+            batch, sums = X[first : first + BATCH_ROWS], summed[first : first + BATCH_ROWS]
+            route(forest.nodes, forest.roots[tree], batch, leaves, scratch.routes[1])
+            for i in range(len(batch)):
+                leaf_proba(forest, scratch, leaves[i], batch, i)
+                for label in range(sums.shape[1]):
+                    sums[i, label] += votes[tree] * scratch.scores[label]

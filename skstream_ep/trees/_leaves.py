@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel, vector_kernel
-from skstream_ep.trees._approximations import log2
+from skstream_ep._jit import inlined_kernel, inner_kernel, vector_kernel
+from skstream_ep.trees._approximations import decay, log2
 from skstream_ep.trees._forest import (
     ADAPTIVE,
     CENTRE,
@@ -20,7 +20,6 @@ from skstream_ep.trees._forest import (
     Forest,
     Scratch,
 )
-from skstream_ep.trees._nodes import leaf_for
 
 REFRESH_GROWTH = 0.05  # naive Bayes terms are worked out again when a class has changed this much
 PRIOR_SCATTER = 0.02  # in squared ranges of the feature; keeps variances positive at any scale
@@ -86,23 +85,26 @@ def observe_row(
 
 @inlined_kernel
 def _update_moments(moments: np.ndarray, values: np.ndarray, weight: float) -> None:
-    # Welford's update, which holds at any offset.
+    # Welford's update, which holds at any offset. Multiplying by truth values compiles to plain
+    # SIMD, where choosing by them makes masked stores that are slower than no SIMD at all.
+    n_extremes = 0
     for i in range(len(values)):
-        value = values[i]
-        if not np.isnan(value):
-            count = moments[COUNT, i] + weight
-            remains = count > 1e-9 * abs(weight)
-            gap = value - moments[MEAN, i]
-            step = gap * (weight / count) if remains else 0.0
-            scatter = moments[SCATTER, i] + weight * gap * (gap - step)
-            moments[COUNT, i] = count if remains else 0.0
-            moments[MEAN, i] += step
-            moments[SCATTER, i] = scatter if remains and scatter > 0 else 0.0
-            moments[LOW, i] = min(moments[LOW, i], value)
-            moments[HIGH, i] = max(moments[HIGH, i], value)
+        value, mean = values[i], moments[MEAN, i]
+        is_known = not np.isnan(value)
+        count = moments[COUNT, i] + weight * is_known
+        remains = np.float64(count > 1e-9 * abs(weight))
+        gap = (value if is_known else mean) - mean
+        step = gap * (weight * remains / (count * remains + (1 - remains)))
+        scatter = moments[SCATTER, i] + weight * gap * (gap - step)
+        moments[COUNT, i], moments[MEAN, i] = count * remains, mean + step
+        moments[SCATTER, i] = max(scatter * remains, 0.0)
+        n_extremes += (value < moments[LOW, i]) | (value > moments[HIGH, i])
+    for i in range(len(values) if n_extremes else 0):
+        moments[LOW, i] = min(moments[LOW, i], values[i])
+        moments[HIGH, i] = max(moments[HIGH, i], values[i])
 
 
-@borrowing_kernel
+@inner_kernel
 def find_ranges(forest: Forest, slot: int, low: np.ndarray, high: np.ndarray) -> None:
     """Fill in the lowest and highest value of each watched feature; both 0 for a nominal one."""
     for i in range(len(low)):
@@ -119,7 +121,7 @@ def find_ranges(forest: Forest, slot: int, low: np.ndarray, high: np.ndarray) ->
             low[i] = high[i] = 0.0
 
 
-@borrowing_kernel
+@inner_kernel
 def tighten_ranges(forest: Forest, slot: int) -> None:
     """Pull numeric ranges in towards their means, since taking a row back cannot shrink them."""
     for cell in forest.cell_of[slot]:
@@ -132,7 +134,7 @@ def tighten_ranges(forest: Forest, slot: int) -> None:
                 moments[HIGH, i] = min(moments[HIGH, i], moments[MEAN, i] + reach)
 
 
-@borrowing_kernel
+@inner_kernel
 def _refresh_bayes(forest: Forest, scratch: Scratch, at: int) -> None:
     slot = forest.nodes[at]["slot"]
     low, high = scratch.values[1], scratch.values[2]
@@ -223,8 +225,7 @@ def to_proba(forest: Forest, at: int, scores: np.ndarray, bayes: int) -> None:
     if bayes >= 0:
         top = scores[bayes]
         for label in range(len(scores)):
-            lag = scores[label] - top
-            scores[label] = 1.0 if lag == 0 else math.exp(lag) if lag > -20 else 0.0
+            scores[label] = decay(scores[label] - top)
     else:
         for label in range(len(scores)):
             scores[label] = forest.counts[at, label] + 1e-300
@@ -234,9 +235,8 @@ def to_proba(forest: Forest, at: int, scores: np.ndarray, bayes: int) -> None:
 
 
 @inlined_kernel
-def tree_proba(forest: Forest, scratch: Scratch, tree: int, X: np.ndarray, row: int) -> None:
-    """Put a tree's probabilities for a row in the scratch scores."""
-    at = leaf_for(forest.nodes, forest.roots[tree], X, row)
+def leaf_proba(forest: Forest, scratch: Scratch, at: int, X: np.ndarray, row: int) -> None:
+    """Put a leaf's probabilities for a row in the scratch scores."""
     slot, bayes = forest.nodes[at]["slot"], -1
     if answers_by_bayes(forest, slot):
         gather_watched(forest, slot, X, row, scratch.values[0])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 
 LEAF = -1
 
@@ -47,3 +47,26 @@ def leaf_for(nodes: np.ndarray, root: int, X: np.ndarray, row: int) -> int:
     while nodes[at]["feature"] != LEAF:
         at = child_for(nodes[at], X[row, nodes[at]["feature"]])
     return at
+
+
+@inner_kernel
+def route(
+    nodes: np.ndarray, root: int, X: np.ndarray, leaves: np.ndarray, busy: np.ndarray
+) -> None:
+    """Fill in the leaf of every row; `busy` is working space. Both are unsigned.
+
+    All rows descend one level at a time, so that the processor overlaps their steps and has no
+    end of a path to guess. For many rows this is several times faster than `leaf_for`.
+    """
+    for row in range(len(X)):
+        leaves[row], busy[row] = root, row
+    n_busy = len(X) if nodes[root]["feature"] != LEAF else 0
+    while n_busy:
+        n_left = np.uint64(0)
+        for i in range(n_busy):
+            row = busy[i]
+            node = nodes[leaves[row]]
+            leaves[row] = child_for(node, X[row, np.uint32(node["feature"])])
+            busy[n_left] = row
+            n_left += np.uint64(nodes[leaves[row]]["feature"] != LEAF)
+        n_busy = np.int64(n_left)

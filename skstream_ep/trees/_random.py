@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 
 
 @borrowing_kernel
@@ -16,7 +16,7 @@ def uniform(key: int, counter: int) -> float:
     return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@borrowing_kernel
+@inner_kernel
 def poisson(rate: float, quantile: float) -> float:
     """The Poisson count at a uniform `quantile`. Past 100 the spread is slight: it is the rate."""
     if rate > 100:

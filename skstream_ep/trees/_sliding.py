@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._jit import borrowing_kernel, inner_kernel
 from skstream_ep.trees._forest import UNSTARTED, Forest, Scratch, has_room
-from skstream_ep.trees._growth import bound_scale, learn_at_leaf, replant, start_slot
+from skstream_ep.trees._growth import bound_scale, learn_row, replant, start_slot
 from skstream_ep.trees._leaves import observe_row, tighten_ranges, total
 from skstream_ep.trees._nodes import LEAF, child_for
 from skstream_ep.trees._splits import best_split, standing_gain
@@ -62,7 +62,7 @@ def slide(
     return len(y)
 
 
-@borrowing_kernel
+@inner_kernel
 def _count_everywhere(
     forest: Forest, scratch: Scratch, window: Window, place: int, position: int, sign: int
 ) -> None:
@@ -79,7 +79,7 @@ def _count_everywhere(
         at = child_for(node, window.X[place, node["feature"]])
 
 
-@borrowing_kernel
+@inner_kernel
 def _count(
     forest: Forest,
     scratch: Scratch,
@@ -98,7 +98,7 @@ def _count(
         if sign > 0:
             _make_ready(forest, tree, at, label, position)
             if is_leaf:
-                return learn_at_leaf(forest, scratch, at, X, place, label, weight) == label
+                return learn_row(forest, scratch, tree, at, X, place, label, weight) == label
         if node["slot"] >= 0 and forest.slots[node["slot"]]["born"] <= position:
             forest.counts[at, label] = max(forest.counts[at, label] + weight, 0.0)
             forest.slots[node["slot"]]["next_attempt"] += weight
@@ -108,7 +108,7 @@ def _count(
         at = child_for(node, X[place, node["feature"]])
 
 
-@borrowing_kernel
+@inner_kernel
 def _make_ready(forest: Forest, tree: int, at: int, label: int, position: int) -> None:
     """Start a node's statistics. An inner node waits if the leaves may need the last room."""
     node, state = forest.nodes[at], forest.state[0]
@@ -153,7 +153,7 @@ def check_splits(
     return replaced
 
 
-@borrowing_kernel
+@inner_kernel
 def _check_split(forest: Forest, scratch: Scratch, window: Window, at: int, position: int) -> bool:
     record, alternates = forest.slots[forest.nodes[at]["slot"]], window.alternates
     tree = record["alternate"]
@@ -177,7 +177,7 @@ def _check_split(forest: Forest, scratch: Scratch, window: Window, at: int, posi
     return False
 
 
-@borrowing_kernel
+@inner_kernel
 def _is_outdated(forest: Forest, scratch: Scratch, at: int) -> bool:
     """Whether another split clearly beats the standing one on the rows in the window."""
     slot, tie = forest.nodes[at]["slot"], forest.state[0]["tie_threshold"]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel
+from skstream_ep._jit import inlined_kernel, inner_kernel
 from skstream_ep.trees._approximations import log2, normal_cdf
 from skstream_ep.trees._forest import (
     COUNT,
@@ -54,7 +54,7 @@ def _standard_score(moments: np.ndarray, i: int, threshold: float, scale: float)
     return float32(FAR if threshold >= moments[HIGH, i] else score)
 
 
-@borrowing_kernel
+@inner_kernel
 def _tally_thresholds(forest: Forest, scratch: Scratch, slot: int) -> int:
     """For each threshold of each varying numeric feature, the left share and both impurities."""
     low, high = scratch.values[1], scratch.values[2]
@@ -121,7 +121,7 @@ def _nominal_impurity(forest: Forest, slot: int, feature: int, present: float) -
     return total if n_branches >= 2 else np.inf
 
 
-@borrowing_kernel
+@inner_kernel
 def best_split(forest: Forest, scratch: Scratch, slot: int) -> tuple[int, float, float, float]:
     """The best watched feature (or -1), its threshold, its gain, and the runner-up's gain."""
     n_candidates = _tally_thresholds(forest, scratch, slot)
@@ -168,7 +168,7 @@ def best_split(forest: Forest, scratch: Scratch, slot: int) -> tuple[int, float,
     return best, best_threshold, best_gain, second_gain
 
 
-@borrowing_kernel
+@inner_kernel
 def standing_gain(forest: Forest, at: int) -> float:
     """The gain of an inner node's split, from its children's class counts."""
     gini, first = forest.state[0]["gini"] != 0, forest.nodes[at]["first_child"]
@@ -186,7 +186,7 @@ def standing_gain(forest: Forest, at: int) -> float:
     return impurity(float32(1), terms, gini) - after
 
 
-@borrowing_kernel
+@inner_kernel
 def new_leaves(forest: Forest, count: int) -> int:
     """Take `count` nodes as empty leaves; return the first."""
     first = forest.state[0]["n_nodes"]
@@ -196,7 +196,7 @@ def new_leaves(forest: Forest, count: int) -> int:
     return first
 
 
-@borrowing_kernel
+@inner_kernel
 def make_split(forest: Forest, at: int, i: int, threshold: float, gain: float) -> bool:
     """Split a leaf on its i-th watched feature, if there is room. It keeps its slot."""
     node = forest.nodes[at]

@@ -77,6 +77,7 @@ class CVFDTClassifier(IncrementalTree):
 
     def _start(self) -> None:
         super()._start()
+        self._forests[0].state["counts_at_splits"] = True
         self.drift_points_: list[int] = []
         self._window = Window(
             X=np.empty((0, self.n_features_in_)),
