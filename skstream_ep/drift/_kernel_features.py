@@ -61,7 +61,8 @@ class Points:
 
     def mean_kernel(self, other: "Points", gamma: float) -> np.ndarray:
         """The mean kernel value of these points with each of `other`."""
-        return sum(rows.sum(axis=0) for rows in self._kernel_rows(other, gamma)) / len(self)
+        totals = (rows.sum(axis=0) for rows in self._kernel_rows(other, gamma))
+        return sum(totals, np.zeros(len(other))) / len(self)
 
     def _kernel_rows(self, other: "Points", gamma: float) -> Iterator[np.ndarray]:
         step = max(1, CHUNK_CELLS // len(other))

@@ -76,7 +76,7 @@ class Matching:
             raise RuntimeError(f"Kernel mean matching failed in {solver}: {error}") from error
         if problem.status != cp.OPTIMAL:
             raise RuntimeError(f"Kernel mean matching ended in {solver} as {problem.status!r}.")
-        return np.clip(unit * units.value, 0, self.max_weight)
+        return np.clip(unit * np.asarray(units.value), 0, self.max_weight)
 
 
 def _entropy_guess(gaps: np.ndarray, regularization: float) -> np.ndarray:

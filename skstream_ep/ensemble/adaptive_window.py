@@ -52,6 +52,7 @@ class AdaptiveWindowClassifier(WindowClassifier):
         **WindowClassifier._parameter_constraints,
         "n_jobs": N_JOBS,
     }
+    n_jobs: int | None
 
     def __init__(
         self,
@@ -63,12 +64,7 @@ class AdaptiveWindowClassifier(WindowClassifier):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.window_blocks = window_blocks
-        self.block_size = block_size
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _default_estimator(self) -> C45Classifier:
         return C45Classifier()

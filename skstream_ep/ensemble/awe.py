@@ -57,6 +57,7 @@ class AWEClassifier(ForestInspection, AccuracyWeightedEnsemble):
         **AccuracyWeightedEnsemble._parameter_constraints,
         "n_folds": [Interval(Integral, 2, None, closed="left")],
     }
+    n_folds: int
 
     def __init__(
         self,
@@ -69,13 +70,7 @@ class AWEClassifier(ForestInspection, AccuracyWeightedEnsemble):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.n_folds = n_folds
-        self.block_size = block_size
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _default_estimator(self) -> C45Classifier:
         return C45Classifier()

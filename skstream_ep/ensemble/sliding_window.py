@@ -46,11 +46,7 @@ class SlidingWindowClassifier(WindowClassifier):
         categorical_features: Any = None,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.window_blocks = window_blocks
-        self.block_size = block_size
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _default_estimator(self) -> CEEPClassifier:
         return CEEPClassifier()

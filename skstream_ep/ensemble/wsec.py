@@ -70,6 +70,8 @@ class WSECClassifier(ForestInspection, BlockEnsemble):
         "alpha": [OPEN_FRACTION],
         "selection": [StrOptions({"wilson", "printed"}), None],
     }
+    alpha: float
+    selection: str | None
 
     def __init__(
         self,
@@ -83,14 +85,7 @@ class WSECClassifier(ForestInspection, BlockEnsemble):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.alpha = alpha
-        self.selection = selection
-        self.block_size = block_size
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def adapt(self, X_unlabelled: ArrayLike) -> Self:
         """Prepare to predict rows whose inputs may have shifted.

@@ -61,6 +61,11 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         "smoothing": [POSITIVE],
         "max_memory_mb": [POSITIVE],
     }
+    min_samples_leaf: int
+    confidence: float | None
+    max_depth: int
+    smoothing: float
+    max_memory_mb: float
 
     def __init__(
         self,
@@ -73,13 +78,7 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         block_size: int | None = None,
         categorical_features: Any = None,
     ) -> None:
-        self.min_samples_leaf = min_samples_leaf
-        self.confidence = confidence
-        self.max_depth = max_depth
-        self.smoothing = smoothing
-        self.max_memory_mb = max_memory_mb
-        self.block_size = block_size
-        self.categorical_features = categorical_features
+        self._keep_parameters(locals())
 
     def _start(self) -> None:
         self._counts = self._probabilities = np.empty((0, 0))
