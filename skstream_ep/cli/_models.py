@@ -23,24 +23,24 @@ _FAMILIES = {
     "Trees": {
         "c45": "a C4.5 tree, grown on the first block",
         "hoeffdingtree": "an incremental tree that splits by Hoeffding's bound",
-        "gaussiantree": "an incremental tree that splits by a Gaussian bound",
+        "gaussiantree": "an incremental tree whose cautious bound keeps it small",
         "cvfdt": "an incremental tree that forgets and regrows subtrees",
     },
     "Ensembles and windows, by blocks": {
-        "edw": "incremental trees, dynamically weighted",
+        "edw": "small incremental trees, charged for the rows they get wrong",
         "awe": "the accuracy-weighted ensemble",
         "aue2": "the accuracy-updated ensemble",
-        "wsec": "an ensemble that weights rows by kernel mean matching",
+        "wsec": "the members whose error fits the newest one's, voting equally",
         "slidingwindow": "one model, retrained on the newest rows",
         "adaptivewindow": "one model, retrained on a window whose size adapts",
     },
     "Imbalanced classes": {
-        "imdwe": "a dynamically weighted ensemble that keeps minority rows",
+        "imdwe": "members on resampled rows, weighted by class-balanced error",
         "dwmil": "dynamic weighted majority over undersampled bags",
         "acdwm": "DWMIL with blocks whose size adapts",
     },
     "Recurring concepts": {
-        "fcd": "forecasts the next concept from those seen",
+        "fcd": "RePro, with a test of whether concepts recur enough to pay",
         "repro": "reuses past concepts, and learns their transitions",
     },
     "Ensembles, by rows": {

@@ -1,10 +1,11 @@
 """Numbers as people write them."""
 
 import re
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,9 +59,12 @@ class Numbers:
     def cast(self, values: pa.Array) -> pa.Array | None:
         """Convert plainly written numbers, the usual case. Return None if any is not."""
         if self.decimal == "," and pa.types.is_string(values.type):
-            if pc.any(pc.match_substring(values, ".")).as_py():
+            # Edited as one run of bytes, which is far quicker than value by value.
+            nulls, offsets, data = pa.concat_arrays([values]).buffers()
+            if b"." in (text := data.to_pybytes()):
                 return None
-            values = pc.replace_substring(values, ",", ".")
+            buffers = [nulls, offsets, pa.py_buffer(text.replace(b",", b"."))]
+            values = pa.Array.from_buffers(values.type, len(values), buffers)
         with suppress(pa.ArrowInvalid):
             # A failing cast formats a message for every bad value, so try a few first.
             values[:8].cast(pa.float64(), safe=False)
@@ -87,6 +91,25 @@ class Numbers:
         return pc.match_substring_regex(
             bare, rf"(?i)^[-+]?(({number})(e[-+]?\d+)?|inf|infinity|nan)$"
         )
+
+
+def cast_together(converters: Mapping[int, Any], batch: list[pa.Array]) -> dict[int, np.ndarray]:
+    """Convert columns of plain, finite numbers in one call, as a wide table's many calls are slow.
+
+    The columns that are left out need their own converters.
+    """
+    groups = defaultdict(list)
+    for position, converter in converters.items():
+        if isinstance(converter, Numbers) and converter.unit == ("", ""):
+            groups[converter.decimal, batch[position].type].append(position)
+    columns: dict[int, np.ndarray] = {}
+    for (decimal, _), positions in groups.items():
+        numbers = Numbers(decimal).cast(pa.concat_arrays([batch[p] for p in positions]))
+        if numbers is not None:
+            floats = numbers.to_numpy(zero_copy_only=False).reshape(len(positions), -1)
+            if not np.isinf(floats).any():
+                columns.update(zip(positions, floats, strict=True))
+    return columns
 
 
 def are_numbers(values: pa.Array) -> pa.Array:

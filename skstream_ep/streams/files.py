@@ -17,7 +17,7 @@ import pandas as pd
 from skstream_ep.streams._arff import open_arff
 from skstream_ep.streams._categories import Categories, Labels
 from skstream_ep.streams._delimited import open_delimited
-from skstream_ep.streams._numbers import Numbers
+from skstream_ep.streams._numbers import Numbers, cast_together
 from skstream_ep.streams._parquet import open_parquet
 from skstream_ep.streams._source import (
     BATCH_CELLS,
@@ -190,11 +190,11 @@ def _batches(
     """Convert many blocks at once. The last converter is the target's."""
     start = 0
     for batch in in_batches(source.chunks(), n_rows):
-        columns = {}
+        columns, plain = {}, cast_together(converters, batch)
         for position, converter in converters.items():
             name = source.names[position]
             try:
-                columns[name] = converter(batch[position])
+                columns[name] = plain[position] if position in plain else converter(batch[position])
             except BadValue as error:
                 raise error.located(name, batch[-1], source.position) from None
         _, y = columns.popitem()

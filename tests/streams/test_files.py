@@ -289,3 +289,12 @@ def test_no_file(tmp_path):
         read_stream(tmp_path / "absent.csv")
     with pytest.raises(ValueError, match="folder"):
         read_stream(tmp_path)
+
+
+@pytest.mark.parametrize("cell, value", [("", np.nan), ("1.234,5", 1234.5)])
+def test_columns_converted_together_keep_their_own_values(read, monkeypatch, cell, value):
+    monkeypatch.setattr("skstream_ep.streams.files._MAX_BATCH_ROWS", 7)
+    content = "a;b;c\n" + "".join(f"{i},5;{cell};0\n" for i in range(30))
+    X, _ = read(content, decimal=",", block_size=7)
+    np.testing.assert_array_equal(X, [[i + 0.5, value] for i in range(30)])
+    assert read(content, decimal=",", drop="a")[0]["b"].equals(X["b"])
