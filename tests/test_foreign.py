@@ -2,10 +2,11 @@
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
@@ -75,6 +76,14 @@ def test_a_pipeline_that_names_columns_gets_the_users_values():
     model = one_model(by_name()).fit(X, y)
     assert {"red", "green"} < set(model.estimator_[0].transformers_[0][1].categories_[0])
     np.testing.assert_allclose(model.predict_proba(X), by_name().fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize("dtype", ["category", "bool"])
+def test_a_pipeline_may_pick_columns_by_their_type(dtype):
+    flag = np.arange(200) % 2 == 0
+    X = pd.DataFrame({"flag": pd.Series(flag).astype(dtype), "other": 1.0})
+    columns = make_column_transformer((OneHotEncoder(), make_column_selector(dtype_include=dtype)))
+    assert one_model(make_pipeline(columns, LogisticRegression())).fit(X, flag).score(X, flag) == 1
 
 
 def test_a_pipelines_view_does_not_depend_on_how_calls_are_cut():
