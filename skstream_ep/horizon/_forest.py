@@ -6,7 +6,7 @@ from skstream_ep._jit import borrowing_kernel
 from skstream_ep._rows import Block, widened
 from skstream_ep.horizon._growth import LEAF_CLASSES, TALLY, Rules, Scratch, advance, fading
 from skstream_ep.horizon._memory import Memory
-from skstream_ep.trees._nodes import LEAF, NODE, child_for
+from skstream_ep.trees._nodes import NODE, route
 
 MIN_DISSENT = 2  # a lone odd row is more often noise than a boundary
 SMALL_ROWS = 2000  # in a smaller memory, leaves may be of any size
@@ -110,22 +110,9 @@ class Forest:
 
 
 @borrowing_kernel
-def _descend(forest: np.ndarray, X: np.ndarray, reached: np.ndarray, moving: np.ndarray) -> None:
-    # All rows take one step at a time, so that no load or branch waits for the one before.
+def _descend(forest: np.ndarray, X: np.ndarray, reached: np.ndarray, busy: np.ndarray) -> None:
     for t in range(len(forest)):
-        nodes, at = forest[t], reached[t]
-        n_moving = len(X) if nodes[0]["feature"] != LEAF else 0
-        for row in range(n_moving):
-            moving[row] = row
-        while n_moving:
-            n_left = np.uint64(0)
-            for i in range(n_moving):
-                row = moving[i]
-                node = nodes[at[row]]
-                child = np.uint32(child_for(node, X[row, np.uint32(node["feature"])]))
-                at[row], moving[n_left] = child, row
-                n_left += np.uint64(nodes[child]["feature"] != LEAF)
-            n_moving = np.int64(n_left)
+        route(forest[t], 0, X, reached[t], busy)
 
 
 @borrowing_kernel

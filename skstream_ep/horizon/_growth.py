@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel
+from skstream_ep._jit import borrowing_kernel, inlined_kernel, inner_kernel
 from skstream_ep.trees._nodes import LEAF
 from skstream_ep.trees._random import uniform
 
@@ -83,7 +83,8 @@ def _count(
     """Add a row to a leaf; a class with no place takes over that of the lightest."""
     label, weight, serial = memory[1][slot], memory[2][slot], memory[3][slot]
     kept = fading(serial - leaf["serial"], fade_rows)
-    links[slot] = leaf["newest"]
+    is_chained = leaf["n_rows"] > 0 and memory[3][leaf["newest"]] == leaf["serial"]
+    links[slot] = leaf["newest"] if is_chained else -1  # its slot may have gone to another row
     leaf["newest"], leaf["serial"] = slot, serial
     leaf["n_rows"] += 1
     at = LEAF_CLASSES
@@ -239,7 +240,7 @@ def _partition(node: np.void, columns: np.ndarray, start: int, stop: int, scratc
     return np.int64(middle)
 
 
-@borrowing_kernel
+@inner_kernel
 def _grow(
     tree: tuple[np.ndarray, ...],
     memory: tuple[np.ndarray, ...],
@@ -265,7 +266,7 @@ def _grow(
             node["feature"] = LEAF
             leaf = tallies[node["slot"]]
             leaf["n_rows"] = leaf["n_labels"] = leaf["serial"] = 0
-            leaf["newest"], leaf["depth"], leaf["split_at"] = -1, depth, stop - start + wait
+            leaf["depth"], leaf["split_at"] = depth, stop - start + wait
             for k in range(LEAF_CLASSES):
                 leaf["label"][k], leaf["mass"][k], leaf["fresh"][k] = -1, 0, 0
             for at in range(start, stop):

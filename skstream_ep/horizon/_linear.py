@@ -18,7 +18,8 @@ class Discriminant:
     def __init__(self, half_life: float, used: np.ndarray) -> None:
         self.half_life, self.used = half_life, used
         self.products = np.zeros((len(used), len(used)), order="F")  # the upper triangle
-        self.n_seen = self.factor_at = 0
+        self.waiting: list[tuple[int, np.ndarray]] = []  # rows that are not in it yet
+        self.n_seen = self.factored_at = self.factor_at = 0
         self.sums, self.mass = np.zeros((len(used), 0)), np.zeros(0)
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
@@ -35,17 +36,24 @@ class Discriminant:
         rooted = (Z if len(self.used) == Z.shape[1] else Z[:, self.used]) * root[:, None]
         members = np.zeros((len(y), n_classes))
         members[np.arange(len(y)), y] = root
-        self.products = dsyrk(1.0, rooted.T, kept, self.products, overwrite_c=True)
         self.sums = kept * widened(self.sums, n_classes) + rooted.T @ members
         self.mass = kept * widened(self.mass, n_classes) + np.bincount(y, weight, n_classes)
         self.n_seen += len(block)
+        self.waiting.append((self.n_seen, rooted))
         if self.n_seen >= self.factor_at:
             self._factorise()
         self._solve(Z.shape[1])
 
+    def _kept(self, since: int) -> float:
+        return 0.5 ** ((self.n_seen - since) / self.half_life)
+
     def _factorise(self) -> None:
         """This costs the cube of the width, so wide data has it done less often than each block."""
         width, total = len(self.used), self.mass.sum()
+        rooted = np.concatenate([rows * self._kept(since) ** 0.5 for since, rows in self.waiting])
+        kept = self._kept(self.factored_at)
+        self.products = dsyrk(1.0, rooted.T, kept, self.products, overwrite_c=True)
+        self.waiting, self.factored_at = [], self.n_seen
         self.factor_at = self.n_seen + min(self.n_seen, 2 * width)
         scatter = dsyrk(-1.0, self.sums / np.sqrt(self.mass + 1e-12), 1.0, self.products)
         scatter[np.diag_indices(width)] += 1 + SHRINK * width + RIDGE * total

@@ -6,8 +6,8 @@ from skstream_ep._rows import Block
 from skstream_ep.ensemble._minority import MinorityMemory, class_balanced
 from skstream_ep.ensemble._parzen import Parzen, refined_relevance
 
-N_ROWS = 128  # shared among the classes
-MIN_CLASS_ROWS = 8
+N_ROWS, MAX_ROWS = 128, 512  # shared among the classes
+CLASS_ROWS = 8  # what each class gets, between those bounds
 HINT = 1.5  # the least relevance of a feature that has all the trees' importance
 STEP_ROWS = 500  # relevance takes a step for each so many rows, and more at first
 FIRST_STEPS = 4
@@ -28,7 +28,8 @@ class Neighbours:
 
     def learn(self, block: Block, importances: np.ndarray, class_shares: np.ndarray) -> None:
         """Remember the rows; no feature's relevance falls far below its importance to trees."""
-        per_class = max(N_ROWS // block.n_classes, MIN_CLASS_ROWS)
+        n_rows = min(max(N_ROWS, CLASS_ROWS * block.n_classes), MAX_ROWS)
+        per_class = max(n_rows // block.n_classes, 1)
         self.memory = self.memory.remember(block, self.n_seen, per_class)
         self.n_seen += len(block)
         rows = class_balanced(self.memory.rows)

@@ -1,8 +1,10 @@
 """A small neural network, trained by replaying remembered rows."""
 
+from functools import partial
+
 import numpy as np
 
-from skstream_ep._jit import kernel, vector_kernel
+from skstream_ep._jit import inner_kernel, kernel
 from skstream_ep._rows import widened
 
 HIDDEN = 48
@@ -13,6 +15,7 @@ BLEND = 0.1  # of each step's weights into their average
 SETTLED = 1e-3  # a batch with less error than this is not worth a step
 
 Arrays = tuple[np.ndarray, ...]
+_step_kernel = partial(inner_kernel, fastmath={"reassoc", "contract"})
 
 
 class Network:
@@ -51,8 +54,10 @@ class Network:
         signals = tuple(np.empty((batches.shape[1], n), dtype=np.float32) for n in widths)
         errors = tuple(np.empty_like(signal) for signal in signals)
         slopes = tuple(np.empty_like(layer[0]) for layer in self.layers)
-        arrays = self.layers, signals, errors, slopes, Z, y, weight, batches
-        self.n_steps = _train(*arrays, self.n_steps)
+        flat_layers = tuple(layer.reshape(4, -1) for layer in self.layers)
+        flat_slopes = tuple(slope.reshape(-1) for slope in slopes)
+        arrays = self.layers, signals, errors, slopes, flat_layers, flat_slopes
+        self.n_steps = _train(*arrays, Z, y, weight, batches, self.n_steps)
 
 
 def _new_layer(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> np.ndarray:
@@ -67,6 +72,8 @@ def _train(
     signals: Arrays,
     errors: Arrays,
     slopes: Arrays,
+    flat_layers: Arrays,
+    flat_slopes: Arrays,
     Z: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
@@ -86,11 +93,11 @@ def _train(
             np.dot(signals[depth].T, errors[depth + 1], slopes[depth][1:])
             if depth:
                 np.dot(errors[depth + 1], layers[depth][0, 1:].T, errors[depth])
-            _adam(layers[depth].reshape(4, -1), slopes[depth].reshape(-1), n_steps)
+            _adam(flat_layers[depth], flat_slopes[depth], n_steps)
     return n_steps
 
 
-@vector_kernel
+@_step_kernel
 def _gather(Z: np.ndarray, batch: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(batch)):
         row = Z[batch[i]]
@@ -98,7 +105,7 @@ def _gather(Z: np.ndarray, batch: np.ndarray, out: np.ndarray) -> None:
             out[i, j] = row[j]
 
 
-@vector_kernel
+@_step_kernel
 def _activate(signal: np.ndarray, bias: np.ndarray, is_rectified: bool) -> None:
     floor = np.float32(0 if is_rectified else -np.inf)
     for i in range(len(signal)):
@@ -107,7 +114,7 @@ def _activate(signal: np.ndarray, bias: np.ndarray, is_rectified: bool) -> None:
             signal[i, j] = value if value > floor else floor
 
 
-@vector_kernel
+@_step_kernel
 def _output_error(
     logits: np.ndarray, y: np.ndarray, weight: np.ndarray, batch: np.ndarray, error: np.ndarray
 ) -> float:
@@ -130,7 +137,7 @@ def _output_error(
     return wrong
 
 
-@vector_kernel
+@_step_kernel
 def _pass_back(
     error: np.ndarray, signal: np.ndarray, is_rectified: bool, bias_slope: np.ndarray
 ) -> None:
@@ -144,7 +151,7 @@ def _pass_back(
             bias_slope[j] += value
 
 
-@vector_kernel
+@_step_kernel
 def _adam(layer: np.ndarray, slopes: np.ndarray, n_steps: int) -> None:
     step = np.float32(RATE * np.sqrt(1 - 0.99 ** float(n_steps)) / (1 - 0.9 ** float(n_steps)))
     keep, blend = np.float32(1 - RATE * DECAY), np.float32(max(BLEND, 1 / n_steps))

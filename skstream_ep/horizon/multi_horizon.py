@@ -12,6 +12,7 @@ from skstream_ep._blocks import BlockClassifier
 from skstream_ep._parameters import N_JOBS, Interval, StrOptions
 from skstream_ep._rows import Block
 from skstream_ep.base import MAX_HISTORY
+from skstream_ep.horizon._blas import one_blas_thread
 from skstream_ep.horizon._class_weights import ClassWeights, check_class_weight
 from skstream_ep.horizon._concepts import Watch, brier
 from skstream_ep.horizon._panel import CONCEPT_SHARE, EXPERTS, Panel, Reached
@@ -172,6 +173,7 @@ class MultiHorizonClassifier(BlockClassifier):
         self._history: list[tuple[float, ...]] = []
         self.drift_points_: list[int] = []
 
+    @one_blas_thread()
     def _learn_block(self, block: Block) -> None:
         check_class_weight(self.class_weight, self.classes_)
         rng = self._rng()
@@ -208,6 +210,7 @@ class MultiHorizonClassifier(BlockClassifier):
             opinions = opinions[[list(EXPERTS).index(name) for name in self._experts]]
         return opinions, reached
 
+    @one_blas_thread()
     def _proba(self, X: np.ndarray) -> np.ndarray:
         proba = np.empty((len(X), self._panel.n_classes))
         for start in range(0, len(X), STEP_ROWS):
