@@ -30,7 +30,7 @@ def sequence(length, order, model, seed):
         "models trained": fitted.n_fits_,
         "fit ms": 1000
         * min(repeat(lambda: MODELS[model]().fit(X, y), timer=process_time, number=1)),
-        "stored KiB": len(pickle.dumps(fitted.estimators_)) / 1024,
+        "pickled KiB": len(pickle.dumps(fitted)) / 1024,
     }
     if model == "FCD":
         row["frequency-based %"] = 100 * fitted.is_frequency_based_

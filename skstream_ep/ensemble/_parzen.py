@@ -97,7 +97,7 @@ def refined_relevance(relevance: np.ndarray, rows: Block, n_steps: int) -> np.nd
 def _thinned(rows: Block) -> Block:
     if len(rows) <= MAX_CENTRES:
         return rows
-    room = max(MAX_CENTRES // np.count_nonzero(np.bincount(rows.y)), MIN_CLASS_CENTRES)
+    room = max(MAX_CENTRES // int(np.count_nonzero(np.bincount(rows.y))), MIN_CLASS_CENTRES)
     return rows.take(evenly_spaced(rows.y, room))
 
 

@@ -24,43 +24,27 @@ class ACDWMClassifier(DWMILClassifier):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
-        The model in the bags. By default an unpruned `C45Classifier`.
-    n_estimators : int, default=10
-        The most bags.
-    bag_size : int, default=11
-        Models in each bag.
-    min_weight : float in [0, 1], default=0.001
-        A bag whose weight falls below this is dropped.
+    estimator, n_estimators, bag_size, min_weight
+        As in `DWMILClassifier`.
     alpha : float in [0, 1], default=0.05
         The significance level of the fall in variance. Higher gives longer chunks.
     max_chunk_size : int, default=2000
         A chunk of this many rows is learned whatever it holds.
     block_size : int or None, default=100
         Rows by which a chunk grows. None makes it one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
-        Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
-        How many models of a bag joblib trains at once.
-    random_state : int or RandomState, optional
-        Seeds the samples and the models.
+    categorical_features, n_jobs, random_state
+        As in `DWMILClassifier`.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The class labels, sorted.
-    estimators_ : list of classifiers
-        The bags, oldest first. Until the first chunk is learned, one bag on the rows so far.
-    weights_ : ndarray of shape (n_members,)
-        Their weights in the vote.
     chunk_sizes_ : list of int
         The rows in each of the last 1,000 chunks learned.
-    drift_points_ : list of int
-        The positions of the rows at which the class-balanced error was seen to rise.
-    n_nodes_, n_leaves_, depth_, feature_importances_
-        The models' total size, greatest depth and weighted importances, if they are trees.
+    estimators_ : list of classifiers
+        The bags, oldest first. Until the first chunk is learned, one bag on the rows so far.
     n_blocks_, n_rows_ : int
         The blocks and rows taken in, those of the open chunk included.
+    classes_, weights_, drift_points_, n_nodes_, n_leaves_, depth_, feature_importances_
+        As in `DWMILClassifier`.
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
@@ -91,6 +75,7 @@ class ACDWMClassifier(DWMILClassifier):
         super()._start()
         self._chunk: Block | None = None
         self._variance: np.ndarray | None = None  # of the open chunk, once it has enough rows
+        self._probes = np.empty((0, self.n_features_in_))
         self.chunk_sizes_: list[int] = []
 
     def _learn_all(self, rows: Block) -> None:
@@ -132,4 +117,4 @@ class ACDWMClassifier(DWMILClassifier):
 
 def _has_enough_of_each_class(rows: Block) -> bool:
     counts = np.bincount(rows.y)
-    return np.count_nonzero(counts) > 1 and counts[counts > 0].min() >= MIN_CLASS_ROWS
+    return bool(np.count_nonzero(counts) > 1 and counts[counts > 0].min() >= MIN_CLASS_ROWS)

@@ -190,7 +190,7 @@ class IMDWEClassifier(BalancedEnsemble):
         """The resampled rows, and where each comes from."""
         counts, rng = np.bincount(block.y, minlength=block.n_classes), self._rng()
         live = self._live_classes(counts)
-        room = max(len(block), 4 * self.min_class_rows) // np.count_nonzero(live)
+        room = max(len(block), 4 * self.min_class_rows) // int(np.count_nonzero(live))
         least = min(self.min_class_rows, max(room, FEWEST_CLASS_ROWS))
         most = round(max(least, smaller_class_size(counts[live])) / self.sampling_ratio)
 

@@ -19,11 +19,12 @@ VISIT = np.dtype([(name, np.int64) for name in ("concept", "start", "stop", "see
 
 @dataclass(frozen=True, eq=False)
 class Concept:
-    """A model, and how it did while its concept last held."""
+    """A model, the concept's newest rows, and how the model did while the concept last held."""
 
     number: int
     model: Any
     n_trained: int
+    rows: Block
     n_tested: int = 0
     n_errors: int = 0
 

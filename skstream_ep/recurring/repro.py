@@ -1,5 +1,6 @@
 """RePro: reactive and proactive prediction from a history of concepts (Yang, Wu and Zhu 2005)."""
 
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -12,6 +13,9 @@ from skstream_ep.recurring._archive import DISPROOF, Archive, Concept, answers
 from skstream_ep.recurring._plot import plot_concepts
 from skstream_ep.recurring._tracker import RunTracker
 from skstream_ep.trees.c45 import C45Classifier
+
+MAX_STORED_VALUES = 50_000  # in the rows that one concept keeps
+GROWTH_TO_REFIT = 1.2
 
 
 class ReProClassifier(RunTracker):
@@ -187,7 +191,7 @@ class ReProClassifier(RunTracker):
             self._use(*self._stopgap(rows))
             return
         if self._concept is not None and length > 2 * self.max_train_size:
-            concept, wrong = Concept(self._concept.number, self._trained(rows), len(rows)), None
+            concept, wrong = _concept(self._concept.number, self._trained(rows), rows), None
         else:
             concept, wrong = self._identified(rows)
         self._archive = self._earlier.visited(
@@ -225,7 +229,7 @@ class ReProClassifier(RunTracker):
         return sorted(pairs, key=lambda pair: np.count_nonzero(pair[1] != rows.y))
 
     def _identified(self, rows: Block) -> tuple[Concept, np.ndarray | None]:
-        """The run's concept with its best model, and that model's errors if it is a stored one.
+        """The run's concept with its best model, and the stored model's errors if it is a return.
 
         This is asked again each time the run doubles, which mends an early misjudgement.
         """
@@ -236,12 +240,25 @@ class ReProClassifier(RunTracker):
             # A model from few, noisy rows can differ from the stored one by its own faults alone.
             is_same = rank == 0 and concept.fits(wrong)
             if is_same and concept.number != self.current_concept_:
-                is_same = np.count_nonzero(wrong) <= self._held_out_errors(rows)
+                is_same = int(wrong.sum()) <= self._held_out_errors(rows)
             if not is_same and concept.fits(wrong, DISPROOF):
-                agreement = 2 * np.mean(predicted == stable_answers()) - 1
+                agreement = 2 * float(np.mean(predicted == stable_answers())) - 1
                 is_same = agreement > self.equivalence_threshold
-            if is_same and concept.n_trained >= len(rows):
-                return concept, wrong
             if is_same:
-                return Concept(concept.number, stable(), len(rows)), None
-        return Concept(self._earlier.n_found, stable(), len(rows)), None
+                return self._extended(concept, rows), wrong
+        return _concept(self._earlier.n_found, stable(), rows), None
+
+    def _extended(self, concept: Concept, rows: Block) -> Concept:
+        """Add the run's rows to a concept's, and refit it if they are enough to matter."""
+        pooled = Block.join([concept.rows, rows]).take(slice(-self.max_train_size, None))
+        if len(pooled) >= GROWTH_TO_REFIT * concept.n_trained or len(rows) >= concept.n_trained:
+            return _concept(concept.number, self._trained(pooled), pooled)
+        return replace(concept, rows=_stored(pooled))
+
+
+def _concept(number: int, model: Any, rows: Block) -> Concept:
+    return Concept(number, model, len(rows), _stored(rows))
+
+
+def _stored(rows: Block) -> Block:
+    return Block.join([rows.take(slice(-max(MAX_STORED_VALUES // rows.X.shape[1], 1), None))])

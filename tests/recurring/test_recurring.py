@@ -48,6 +48,17 @@ def test_history_transitions_and_positions(kind, seed):
     assert delays.min() > 0 and np.median(delays) < 80
 
 
+def test_a_concept_learns_from_all_its_visits():
+    X = np.random.default_rng(0).integers(3, size=(12_000, 5))
+    y = (np.arange(12_000)[:, None] // 1000 % 2 == X).sum(axis=1) >= 2
+    first, last = (
+        FCDClassifier(categorical_features=range(5)).fit(X[:n], y[:n]) for n in (2000, 12_000)
+    )
+    assert last.concept_history_ == [0, 1] * 6
+    assert last.estimators_[0].n_rows_ > 3 * first.estimators_[0].n_rows_
+    assert last.estimators_[0].score(X[:1000], y[:1000]) > 0.99
+
+
 def test_stored_models_answer_for_their_own_concepts():
     model = ReProClassifier().fit(*segments([0, 1, 2]))
     for number, stored in enumerate(model.estimators_):
@@ -88,7 +99,7 @@ def test_a_stationary_stream_raises_no_trigger(stream):
 def test_the_papers_frequencies():
     model, archive = FCDClassifier().fit(*segments([0], length=100)), Archive()
     for number in [0, 1, 2] * 7 + [0, 1] * 2 + [0, *range(3, 17)]:
-        archive = archive.visited(Concept(number, None, 0), 0, (0, 0), 99)
+        archive = archive.visited(Concept(number, None, 0, None), 0, (0, 0), 99)
     model._archive = archive
     assert model.frequencies_.round(3).tolist() == [0.588, 0.529, 0.412] + [0.059] * 14
     assert model.is_frequency_based_
