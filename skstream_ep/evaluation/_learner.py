@@ -2,13 +2,13 @@
 
 import pickle
 from collections.abc import Sequence
-from time import perf_counter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.naive_bayes import GaussianNB
 
 from skstream_ep.base import StreamClassifier
+from skstream_ep.evaluation._clock import working_seconds
 from skstream_ep.evaluation._schedule import Step
 from skstream_ep.evaluation._source import distinct_labels
 
@@ -51,11 +51,11 @@ class Learner:
         answers: list[Answer | None] = []
         try:
             for step in steps:
-                started = perf_counter()
+                started = working_seconds()
                 said = self._predict(step.X) if step.tested else None
                 if step.lesson is not None:
                     self._learn(step.lesson.X, step.lesson.y)
-                self.seconds += perf_counter() - started
+                self.seconds += working_seconds() - started
                 answers.append(said and Answer(*said, self.seconds - self._seconds_answered))
                 if said:
                     self._seconds_answered = self.seconds

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
-
-from joblib import Parallel, delayed
 
 from skstream_ep.evaluation._learner import portable
 from skstream_ep.evaluation._single_pass import (
     Protocol,
-    check_can_travel,
     describe,
     progress_bar,
     single_pass,
 )
+from skstream_ep.evaluation._workers import completed
 from skstream_ep.evaluation.comparison import Comparison
 from skstream_ep.evaluation.result import PrequentialResult
 
@@ -37,9 +36,10 @@ def many_runs(
             f"Stream {one_shot[0]!r} can be read only once, but there are {len(seeds)} seeds. "
             "Pass a function that takes a seed and returns the stream."
         )
-    check_can_travel({name: stream for name, stream in streams.items() if name not in one_shot})
     jobs = {
-        (stream, seed, (name,)): ({name: models[name]}, streams[stream], protocol, seed)
+        (stream, seed, (name,)): partial(
+            _attempt, {name: models[name]}, streams[stream], protocol, seed
+        )
         for stream, seed, name in product(streams, seeds, models)
         if stream not in one_shot
     }
@@ -50,7 +50,7 @@ def many_runs(
             bar.update()
         for stream in one_shot:
             run = (stream, seeds[0], tuple(models))
-            outcomes[run] = _attempt(run, models, streams[stream], protocol, seeds[0], n_jobs)[1]
+            outcomes[run] = _attempt(models, streams[stream], protocol, seeds[0], n_jobs)
             bar.update()
 
     comparison = Comparison(list(models), list(streams), list(seeds), {}, {})
@@ -65,21 +65,20 @@ def many_runs(
 
 
 def _attempt(
-    run: Run, models: Any, stream: Any, protocol: Protocol, seed: int | None, n_jobs: Any = 1
-) -> tuple[Run, Outcome]:
+    models: Any, stream: Any, protocol: Protocol, seed: int | None, n_jobs: Any = 1
+) -> Outcome:
     try:
         stream = stream(seed or 0) if callable(stream) else stream
-        return run, single_pass(models, stream, protocol, seed, n_jobs)
+        return single_pass(models, stream, protocol, seed, n_jobs)
     except Exception as error:
-        return run, portable(error)
+        return portable(error)
 
 
-def _surviving_crashes(jobs: dict[Any, tuple], n_jobs: int | None) -> Iterator[tuple[Run, Outcome]]:
+def _surviving_crashes(jobs: dict[Any, Any], n_jobs: int | None) -> Iterator[tuple[Run, Outcome]]:
     """A worker that dies breaks the whole pool, so the runs left are then tried in halves."""
     left = dict(jobs)
     try:
-        calls = (delayed(_attempt)(run, *arguments) for run, arguments in jobs.items())
-        for run, outcome in _pool(n_jobs)(calls):
+        for run, outcome in completed(jobs, n_jobs):
             del left[run]
             yield run, outcome
     except Exception as error:  # each backend has its own errors for a lost or unpicklable run
@@ -89,13 +88,6 @@ def _surviving_crashes(jobs: dict[Any, tuple], n_jobs: int | None) -> Iterator[t
         runs = list(left.items())
         for half in filter(None, [runs[::2], runs[1::2]]):
             yield from _surviving_crashes(dict(half), n_jobs)
-
-
-def _pool(n_jobs: int | None) -> Parallel:
-    try:
-        return Parallel(n_jobs=n_jobs, return_as="generator_unordered")
-    except ValueError:  # this backend can only hand back all results at the end
-        return Parallel(n_jobs=n_jobs)
 
 
 def _place(run: Run, comparison: Comparison) -> tuple[int, int]:

@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
-from joblib.parallel import get_active_backend
+from joblib import effective_n_jobs
 from sklearn.base import clone
 from tqdm import tqdm
 
@@ -16,10 +16,11 @@ from skstream_ep.evaluation._learner import Answer, Learner, needs_classes
 from skstream_ep.evaluation._schedule import Schedule, Step
 from skstream_ep.evaluation._scoreboard import Scoreboard
 from skstream_ep.evaluation._source import open_source
+from skstream_ep.evaluation._workers import completed
 from skstream_ep.evaluation.result import PrequentialResult
 
 # Models travel to their workers and back once a batch, so a batch must be worth the trip.
-_BATCH_VALUES, _BATCH_STEPS = 2_000_000, 1000
+_BATCH_VALUES, _BATCH_STEPS = 1_000_000, 1000
 
 
 class PredictedBlock(NamedTuple):
@@ -81,12 +82,12 @@ def single_pass(
     steps = schedule.steps(source.blocks)
     with progress_bar(progress, source.n_rows, " rows") as bar:
         for batch in _batches(steps) if parallel else ([step] for step in steps):
+            calls = {name: partial(each.advance, batch) for name, each in learners.items()}
             if parallel:
-                jobs = (delayed(learner.advance)(batch) for learner in learners.values())
-                outcomes = Parallel(n_jobs=n_jobs, max_nbytes=None)(jobs)
+                finished = dict(completed(calls, n_jobs, max_nbytes=None))  # models stay writable
+                done = {name: finished[name] for name in calls}
             else:
-                outcomes = [learner.advance(batch) for learner in learners.values()]
-            done = dict(zip(learners, outcomes, strict=True))
+                done = {name: call() for name, call in calls.items()}
             for i, step in enumerate(batch):
                 answers = {name: a[i] for name, (_, a) in done.items() if i < len(a) and a[i]}
                 board.add(step, answers)
@@ -118,21 +119,6 @@ def single_pass(
 def progress_bar(progress: bool | None, total: int | None, unit: str) -> tqdm:
     hidden = None if progress is None else not progress
     return tqdm(total=total, unit=unit, unit_scale=unit == " rows", disable=hidden, leave=False)
-
-
-def check_can_travel(named: Mapping[Any, Any]) -> None:
-    """joblib's Dask backend would wait for ever on a task that it cannot send."""
-    if type(get_active_backend()[0]).__name__ != "DaskDistributedBackend":
-        return
-    import cloudpickle
-
-    for name, value in named.items():
-        try:
-            cloudpickle.dumps(value, protocol=5, buffer_callback=lambda _: False)
-        except Exception as error:
-            raise ValueError(
-                f"{name!r} cannot be sent to Dask's workers. {describe(error)}"
-            ) from error
 
 
 def describe(error: BaseException) -> str:

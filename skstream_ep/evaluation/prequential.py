@@ -9,7 +9,6 @@ from skstream_ep.evaluation._scoreboard import BASELINES
 from skstream_ep.evaluation._single_pass import (
     PredictedBlock,
     Protocol,
-    check_can_travel,
     single_pass,
     warn_of_failures,
 )
@@ -84,7 +83,6 @@ def prequential(
     """
     check_block_size(block_size)
     named = _named(models)
-    check_can_travel(named)
     protocol = Protocol(block_size, delay, labelled, classes, pos_label, adapt, warm_start)
     stream = X if y is None else (X, y)
     if seeds is None and not isinstance(stream, Mapping):

@@ -68,8 +68,8 @@ class PrequentialResult:
         Returns
         -------
         DataFrame
-            The metrics as fractions; ``rows`` scored; ``seconds`` inside the model; and
-            ``rows_per_second``, which counts all rows. A failed model's row is NaN.
+            The metrics as fractions; ``rows`` scored; ``seconds`` inside the model, compilation
+            aside; and ``rows_per_second``, which counts all rows. A failed model's row is NaN.
         """
         names = self._names(baselines)
         rows = [self._records[name].overall if name in self._records else {} for name in names]

@@ -1,7 +1,5 @@
 """Classifiers that show what the evaluation does to them."""
 
-import os
-
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
@@ -24,9 +22,8 @@ class Parrot(ClassifierMixin, BaseEstimator):
 class Spy(ClassifierMixin, BaseEstimator):
     """Logs each call with the first column of its rows, and fails where it is told to."""
 
-    def __init__(self, fail_at=None, crash=False):
+    def __init__(self, fail_at=None):
         self.fail_at = fail_at
-        self.crash = crash
 
     def fit(self, X, y):
         return self.partial_fit(X, y, np.unique(y))
@@ -34,8 +31,6 @@ class Spy(ClassifierMixin, BaseEstimator):
     def partial_fit(self, X, y, classes=None):
         if classes is not None:
             self.classes_, self.calls_ = np.asarray(classes), []
-        if self.crash:
-            os._exit(1)
         if self.fail_at in self._log("learn", X):
             raise ArithmeticError("told to fail")
         return self

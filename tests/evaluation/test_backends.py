@@ -1,8 +1,8 @@
 """The same calls give the same scores serially, on processes and on a Dask cluster."""
 
+import os
 import threading
 
-import numpy as np
 import pytest
 from imblearn.under_sampling import RandomUnderSampler
 from joblib import parallel_config
@@ -15,7 +15,6 @@ from sklearn.preprocessing import StandardScaler
 from skstream_ep import AWEClassifier, StreamPipeline, _parallel, prequential, prequential_scorer
 from skstream_ep.evaluation import METRICS
 from skstream_ep.streams import SEA, Hyperplane
-from tests.evaluation.doubles import Spy
 
 X, y = Hyperplane().take(900)
 MODELS = {"awe": AWEClassifier(random_state=0), "nb": GaussianNB()}
@@ -25,7 +24,11 @@ MODELS = {"awe": AWEClassifier(random_state=0), "nb": GaussianNB()}
 def client():
     distributed = pytest.importorskip("distributed")
     cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"allowed_failures": 0},
     )
     with cluster, distributed.Client(cluster) as client:
         yield client
@@ -36,7 +39,7 @@ def on_workers(request):
     """Make a call through the backend, checking that Dask's workers really had a part."""
 
     def n_tasks_run():
-        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+        return client.cluster.scheduler.n_tasks
 
     def call(function):
         before = client and n_tasks_run()
@@ -92,18 +95,22 @@ def test_an_ensembles_members(on_workers, monkeypatch):
     assert_array_equal(on_workers(proba), expected)
 
 
-def test_a_stream_that_cannot_travel_loses_no_other_run_or_is_refused_at_once(client):
+def test_a_workers_warnings_reach_the_caller(on_workers):
+    with pytest.warns(UserWarning, match="No scored row has pos_label=7"):
+        on_workers(lambda: prequential(GaussianNB(), {"plane": (X, y)}, pos_label=7))
+
+
+@pytest.mark.parametrize("trouble", ["fails", "cannot travel", "kills its worker"])
+def test_a_troubled_run_loses_no_other(on_workers, trouble):
     lock = threading.Lock()
-    streams = {"stuck": lambda seed: lock and (X, y), "plane": (X, y)}
-    with pytest.warns(RuntimeWarning, match="stuck"):
-        comparison = prequential(GaussianNB(), streams, n_jobs=2)
-    assert np.isnan(comparison.scores().accuracy).tolist() == [True, False]
-    with parallel_config(backend="dask"), pytest.raises(ValueError, match="'stuck' cannot be sent"):
-        prequential(GaussianNB(), streams)
+    troubled = {
+        "fails": lambda seed: 1 / 0,
+        "cannot travel": lambda seed: lock,
+        "kills its worker": lambda seed: os._exit(1),
+    }
 
+    def scores():
+        with pytest.warns(RuntimeWarning, match="'bad'"):
+            return prequential(GaussianNB(), {"good": (X, y), "bad": troubled[trouble]}).scores()
 
-def test_a_model_that_fails_on_a_worker_loses_no_other(on_workers):
-    models = {"bad": Spy(fail_at=X[300, 0]), "nb": GaussianNB()}
-    with pytest.warns(RuntimeWarning, match="told to fail"):
-        comparison = on_workers(lambda: prequential(models, {"plane": (X, y)}))
-    assert np.isnan(comparison.scores().accuracy).tolist() == [True, False]
+    assert on_workers(scores).accuracy.isna().tolist() == [False, True]

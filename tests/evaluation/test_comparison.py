@@ -68,13 +68,6 @@ def test_a_failed_model_or_stream_loses_no_other():
     assert comparison.ranks().tolist() == [2, 1]
 
 
-def test_a_worker_that_dies_loses_no_other_run():
-    models = {"crash": Spy(crash=True), "nb": GaussianNB()}
-    with pytest.warns(RuntimeWarning, match="crash"):
-        comparison = prequential(models, {"plane": STREAMS["plane"]}, n_jobs=2)
-    assert comparison.scores().accuracy.isna().tolist() == [True, False]
-
-
 def test_a_stream_that_reads_once_cannot_serve_two_seeds():
     with pytest.raises(ValueError, match="only once"):
         prequential(GaussianNB(), iter(STREAMS["rbf"]), seeds=2)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse
@@ -13,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
 from skstream_ep import HoeffdingTreeClassifier, prequential
-from skstream_ep.evaluation import METRICS, _ranking, _single_pass
+from skstream_ep.evaluation import METRICS, _clock, _ranking, _single_pass
 from skstream_ep.streams import LED, SEA, ConceptSequence, Hyperplane
 from tests.evaluation.doubles import Spy
 
@@ -172,6 +173,19 @@ def test_time_is_shared_out_over_the_blocks_and_results_pickle():
     model = result.summary().iloc[0]
     assert result.per_block(baselines=False).seconds.sum() == pytest.approx(model.seconds)
     assert model.rows_per_second == pytest.approx(500 / model.seconds)
+
+
+def test_compiling_is_not_counted_as_the_models_time(monkeypatch):
+    now = [0.0]
+
+    def adapt(self, X):
+        now[0] += 1
+        with global_compiler_lock:
+            now[0] += 100
+
+    monkeypatch.setattr(_clock, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(Spy, "adapt", adapt)
+    assert prequential(Spy(), *NUMBERED, block_size=4).summary().seconds["spy"] == pytest.approx(2)
 
 
 @pytest.mark.parametrize("progress", [True, None])
