@@ -70,7 +70,7 @@ def _draw(state: np.ndarray) -> float:
 
 
 @inlined_kernel
-def fading(age: int, fade_rows: float) -> float:
+def fading(age: int, fade_rows: float) -> np.float32:
     """The share of its weight that a row keeps after `age` more rows."""
     kept = np.float32(fade_rows) / np.float32(fade_rows + age)
     return kept * kept
@@ -222,7 +222,9 @@ def _choose_split(
 
 
 @inlined_kernel
-def _partition(node: np.void, columns: np.ndarray, start: int, stop: int, scratch: Scratch) -> int:
+def _partition(
+    node: np.void, columns: np.ndarray, start: int, stop: int, scratch: Scratch
+) -> np.int64:
     """Move the rows above the node's cut to the end, keeping their order; return the first."""
     column, threshold = columns[node["feature"]], node["threshold"]
     missing_above = node["missing_child"] == 1
@@ -244,7 +246,7 @@ def _partition(node: np.void, columns: np.ndarray, start: int, stop: int, scratc
 def _grow(
     tree: tuple[np.ndarray, ...],
     memory: tuple[np.ndarray, ...],
-    root: int,
+    root: np.int64,
     n_rows: int,
     rules: Rules,
     scratch: Scratch,

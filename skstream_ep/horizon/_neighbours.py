@@ -6,8 +6,9 @@ from skstream_ep._rows import Block
 from skstream_ep.ensemble._minority import MinorityMemory, class_balanced
 from skstream_ep.ensemble._parzen import Parzen, refined_relevance
 
-N_ROWS, MAX_ROWS = 128, 512  # shared among the classes
-CLASS_ROWS = 8  # what each class gets, between those bounds
+EVEN_ROWS, MAX_EVEN_ROWS = 96, 512  # shared evenly among the classes
+CLASS_ROWS = 8  # what each class gets of them, between those bounds
+COMMON_ROWS = 160  # shared by frequency: a common class can have more rows that are as fresh
 HINT = 1.5  # the least relevance of a feature that has all the trees' importance
 STEP_ROWS = 500  # relevance takes a step for each so many rows, and more at first
 FIRST_STEPS = 4
@@ -27,15 +28,18 @@ class Neighbours:
         return votes / votes.sum(axis=0)
 
     def learn(self, block: Block, importances: np.ndarray, class_shares: np.ndarray) -> None:
-        """Remember the rows; no feature's relevance falls far below its importance to trees."""
-        n_rows = min(max(N_ROWS, CLASS_ROWS * block.n_classes), MAX_ROWS)
-        per_class = max(n_rows // block.n_classes, 1)
-        self.memory = self.memory.remember(block, self.n_seen, per_class)
+        """Remember the rows, and refine the relevance with a hint from the trees."""
+        n_even = min(max(EVEN_ROWS, CLASS_ROWS * block.n_classes), MAX_EVEN_ROWS)
+        even = np.full(block.n_classes, max(n_even // block.n_classes, 1))
+        wanted = even + (COMMON_ROWS * class_shares).astype(np.int64)
+        self.memory = self.memory.remember(block, self.n_seen, wanted)
         self.n_seen += len(block)
-        rows = class_balanced(self.memory.rows)
         self.relevance = np.maximum(self.relevance, HINT * np.sqrt(importances))
         n_steps = self.n_seen // STEP_ROWS + min(self.n_seen // 100, FIRST_STEPS) - self.n_steps
-        self.n_steps += n_steps
-        if n_steps and np.count_nonzero(np.bincount(rows.y) > 1) > 1:
-            self.relevance = refined_relevance(self.relevance, rows, n_steps)
-        self.parzen, self.class_shares = Parzen(rows, self.relevance), class_shares
+        if n_steps:
+            self.n_steps += n_steps
+            rows = self.memory.recall(even)
+            if np.count_nonzero(np.bincount(rows.y) > 1) > 1:
+                self.relevance = refined_relevance(self.relevance, rows, n_steps)
+        self.parzen = Parzen(class_balanced(self.memory.rows), self.relevance)
+        self.class_shares = class_shares
