@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skstream_ep._jit import borrowing_kernel
-from skstream_ep._tables import Table, as_categories, as_numbers, as_table
+from skstream_ep._tables import Table, as_categories, as_numbers, as_table, kind_of
 
 MAX_CATEGORIES = 1000
 MAX_MAGNITUDE = 1e100  # sums of squares stay finite
@@ -26,6 +26,7 @@ class Columns:
     categories: dict[int, dict[Any, int]]  # the codes of each nominal column
     undecided: frozenset[int]  # columns that have held no value yet
     arity: np.ndarray  # the number of categories of each column; 0 unless nominal
+    kinds: dict[int, str]  # "category", "bool" or "date", for the columns that first came as such
 
     @classmethod
     def start(cls, table: Table, categorical_features: Any = None) -> "Columns":
@@ -33,7 +34,9 @@ class Columns:
         width = table.shape[1]
         nominal = _declared_nominal(categorical_features, table.names, width)
         undecided = frozenset(range(width)).difference(nominal)
-        return cls(table.names, {j: {} for j in nominal}, undecided, np.zeros(width, np.int64))
+        kinds = {j: kind for j, values in table.others if (kind := kind_of(values))}
+        arity = np.zeros(width, np.int64)
+        return cls(table.names, {j: {} for j in nominal}, undecided, arity, kinds)
 
     def name(self, column: int) -> str:
         """The user's name for a column, or x0, x1, ..."""
@@ -42,6 +45,12 @@ class Columns:
     def values(self, column: int) -> list[Any]:
         """The categories of a nominal column, indexed by code."""
         return list(self.categories[column])
+
+    def threshold_text(self, column: int, threshold: float) -> str:
+        """A cut of a numeric column as the user would write it: a number, or a time in UTC."""
+        if self.kinds.get(column) == "date":
+            return str(np.datetime64(round(threshold * 1000), "ms").astype(object))
+        return repr(float(threshold)).removesuffix(".0")
 
     def learn(self, table: Table, copy: bool = True) -> tuple["Columns", np.ndarray]:
         """Return the columns with any new categories added, and the coded matrix.
@@ -74,8 +83,11 @@ class Columns:
         columns = dict(enumerate(X.T))
         for j, codes in self.categories.items():
             values = pd.Series([*codes, np.nan], dtype=object).to_numpy()
-            known = X[:, j] < len(codes)
-            columns[j] = values[np.where(known, X[:, j], -1).astype(np.intp)]
+            columns[j] = values[np.where(X[:, j] < len(codes), X[:, j], -1).astype(np.intp)]
+            if self.kinds.get(j) == "category":  # column selectors go by the type
+                columns[j] = pd.Categorical(columns[j])
+            elif self.kinds.get(j) == "bool" and not pd.isna(columns[j]).any():
+                columns[j] = pd.Series(columns[j]).infer_objects()
         frame = pd.DataFrame(columns)
         return frame.to_numpy() if self.names is None else frame.set_axis(self.names, axis=1)
 
@@ -85,8 +97,9 @@ class Columns:
         """Fill in the numeric columns, and take the nominal ones apart for the caller to code."""
         if len(table.numbers) == 1 and not table.others:
             positions, values = table.numbers[0]
-            in_order = isinstance(positions, slice) or (positions[1:] > positions[:-1]).all()
-            source = values if in_order else values[:, np.argsort(positions)]
+            source = values
+            if not isinstance(positions, slice) and (positions[1:] < positions[:-1]).any():
+                source = values[:, np.argsort(positions)]
             must_copy = copy or bool(self.categories) or not source.flags.writeable
             X = np.array(source, dtype=np.float64, order="C", copy=must_copy or None)
         else:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 MAX_COLUMNS = 10_000
+DATES = ("date", "datetime", "datetime64")  # as pandas names the content of an object column
 
 
 @dataclass(slots=True)
@@ -84,6 +85,14 @@ def _from_pandas(X: pd.DataFrame) -> Table:
     return table
 
 
+def kind_of(values: Any) -> str | None:
+    """Whether a column is of type "category", "bool" or "date"."""
+    if isinstance(values, pd.Categorical):
+        return "category"
+    content = pd.api.types.infer_dtype(values) if values.dtype == object else values.dtype.kind
+    return "bool" if content == "b" else "date" if content in ("M", *DATES) else None
+
+
 def as_numbers(values: Any) -> np.ndarray | None:
     """Return a column as floats (dates as epoch seconds), or None if it holds categories."""
     if isinstance(values, pd.Categorical):
@@ -112,7 +121,7 @@ def _objects_as_numbers(values: np.ndarray) -> np.ndarray | None:
     numbers = np.full(len(values), np.nan)
     if content in ("integer", "floating", "mixed-integer-float", "decimal"):
         numbers[present] = values[present].astype(np.float64)
-    elif content in ("date", "datetime", "datetime64"):
+    elif content in DATES:
         numbers[present] = as_numbers(pd.to_datetime(values[present], utc=True))
     elif present.any():
         return None

@@ -7,9 +7,7 @@ import pytest
 import skstream_ep
 
 CLASSIFIERS = [
-    getattr(skstream_ep, name)
-    for name in skstream_ep.__all__
-    if name.endswith("Classifier") and hasattr(skstream_ep, name)
+    getattr(skstream_ep, name) for name in skstream_ep.__all__ if name.endswith("Classifier")
 ]
 
 

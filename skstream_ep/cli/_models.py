@@ -62,7 +62,7 @@ def _short(name: str) -> str:
     return name.strip().lower().removesuffix("classifier")
 
 
-_CLASSES = {_short(name): name for name in skstream_ep.__all__ if name.endswith("Classifier")}
+_CLASSES = {_short(name): name for name in dir(skstream_ep) if name.endswith("Classifier")}
 
 
 def run(arguments: Namespace) -> None:

@@ -141,7 +141,7 @@ class EngineClassifier(StreamClassifier):
         needed = np.maximum(needed, self._widths[short])
         grows = np.diff(n_classes, prepend=self._n_classes) > 0
         grows |= np.diff(needed, axis=0, prepend=self._widths[None, short]).any(axis=1)
-        for row in np.flatnonzero(grows):
+        for row in np.flatnonzero(grows).tolist():
             widths = self._widths.copy()
             widths[short] = needed[row]
             yield row, int(n_classes[row]), widths

@@ -85,7 +85,8 @@ class TreeInspection:
             values = self._columns.values(node["feature"])[: node["n_children"] - 1]
             return [*(f"{name} = {value}" for value in values), f"{name} = any other value"]
         digits = 12 if abs(threshold) >= 1e4 else 6  # large values, such as times, differ late
-        return [f"{name} <= {threshold:.{digits}g}", f"{name} > {threshold:.{digits}g}"]
+        text = self._columns.threshold_text(node["feature"], float(f"{threshold:.{digits}g}"))
+        return [f"{name} <= {text}", f"{name} > {text}"]
 
 
 class ForestInspection:
