@@ -82,39 +82,44 @@ def evaluate(
     rows, and returns their number. The last three arguments are scratch space.
     """
     n_found, n_views, top = 0, problem.n_views, len(problem.growths)
-    hits, rest_hits, growth, grade, floor = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
+    hits, rest_hits, growth = lanes[0], lanes[1], lanes[2]
     for i in range(len(level.itemsets)):
         level.strength[i] = -1
         _intersect(problem.bits, level.itemsets, i, cover)
-        n_covered = level.n_covered[i] = _count(problem, cover, cells, hits, rest_hits)
+        n_covered = level.n_covered[i] = _count_cells(problem, cover, cells)
+        n_subsets = level.subsets.shape[1] if len(before.itemsets) else 0
         is_redundant = n_covered == 0
-        for lane in range(len(floor)):
-            floor[lane] = grade[lane] = 0
-            ratio = hits[lane] * problem.sizes[1, lane] / (rest_hits[lane] * problem.sizes[0, lane])
-            growth[lane] = ratio if hits[lane] >= problem.min_hits[0, lane] else -1
-        for k in range(level.subsets.shape[1] if len(before.itemsets) else 0):
-            subset = level.subsets[i, k]
-            is_redundant |= before.n_covered[subset] == n_covered
-            for lane in range(len(floor)):
-                floor[lane] = max(floor[lane], before.ceiling[subset, lane])
+        for k in range(n_subsets):
+            is_redundant |= before.n_covered[level.subsets[i, k]] == n_covered
         if is_redundant:  # an item that excludes no row is in no minimal pattern
             continue
-        for threshold in problem.growths:
-            for lane in range(len(floor)):
-                grade[lane] += growth[lane] >= threshold
+        _count_lanes(problem, cells, hits, rest_hits)
+        for lane in range(len(growth)):
+            ratio = hits[lane] * problem.sizes[1, lane] / (rest_hits[lane] * problem.sizes[0, lane])
+            growth[lane] = ratio if hits[lane] >= problem.min_hits[0, lane] else -1
+        ceiling = level.ceiling[i]
+        for lane in range(len(ceiling)):
+            ceiling[lane] = 0
+        for k in range(n_subsets):
+            inherited = before.ceiling[level.subsets[i, k]]
+            for lane in range(len(ceiling)):
+                ceiling[lane] = max(ceiling[lane], inherited[lane])
         for target in range(len(problem.credited)):
             whole, is_open = target * n_views, False
-            for lane in range(whole, whole + n_views):
-                ceiling = top if growth[lane] < 0 else max(floor[lane], grade[lane])
-                level.ceiling[i, lane] = ceiling
-                is_open |= ceiling < top
-                if lane > whole and grade[lane] > floor[lane]:
-                    _vote(problem, target, lane, cover, lanes, held_out)
-            if grade[whole] > floor[whole]:
-                found[n_found, 0], found[n_found, 1] = i, target
-                found[n_found, 2], found[n_found, 3] = floor[whole], grade[whole]
-                found[n_found, 4], found[n_found, 5] = hits[whole], rest_hits[whole]
-                n_found += 1
+            for view in range(n_views):
+                lane = np.uint64(whole + view)  # unsigned: no test for negative indices
+                floor = grade = np.int64(ceiling[lane])
+                while grade < top and growth[lane] >= problem.growths[np.uint64(grade)]:
+                    grade += 1
+                if grade > floor and view:
+                    _vote(problem, target, view, floor, grade, cover, lanes, held_out)
+                elif grade > floor:
+                    found[n_found, 0], found[n_found, 1] = i, target
+                    found[n_found, 2], found[n_found, 3] = floor, grade
+                    found[n_found, 4], found[n_found, 5] = hits[lane], rest_hits[lane]
+                    n_found += 1
+                ceiling[lane] = top if growth[lane] < 0 else grade
+                is_open |= ceiling[lane] < top
             if is_open:
                 size, rest_size = problem.sizes[0, whole], problem.sizes[1, whole]
                 expected = n_covered * size / (size + rest_size)
@@ -136,43 +141,57 @@ def _intersect(bits: np.ndarray, itemsets: np.ndarray, i: int, cover: np.ndarray
 
 
 @inlined_kernel
-def _count(
-    problem: Problem, cover: np.ndarray, cells: np.ndarray, hits: np.ndarray, rest_hits: np.ndarray
-) -> int:
-    """Count the covered rows of each lane's target and rest; return their total."""
-    n_classes, n_views = problem.n_classes, problem.n_views
-    for c in range(n_classes + 1):
-        cells[0, c] = 0
+def _count_cells(problem: Problem, cover: np.ndarray, cells: np.ndarray) -> int:
+    """Count the covered rows of each fold, by class and then in all; return their total.
+
+    `cells` is (classes + 1, folds + 1); column 0 takes the sums over the folds.
+    """
+    n_classes = problem.n_classes
+    for c in range(n_classes):
+        cells[c, 0] = 0
     w = in_words = so_far = 0
-    for fold in range(len(cells) - 1):
+    for fold in range(1, cells.shape[1]):
         before_fold = so_far
         for c in range(n_classes):
-            edge = problem.edges[fold * n_classes + c + 1]
+            edge = problem.edges[np.uint64((fold - 1) * n_classes + c + 1)]
             while w < (edge - 1) >> 6:
-                in_words += popcount(cover[w])
+                in_words += popcount(cover[np.uint64(w)])
                 w += 1
-            up_to_edge = in_words + popcount(cover[w] << (-edge & 63)) if edge else 0
-            cells[fold + 1, c] = up_to_edge - so_far
-            cells[0, c] += up_to_edge - so_far
+            up_to_edge = in_words + popcount(cover[np.uint64(w)] << (-edge & 63)) if edge else 0
+            cells[c, fold] = up_to_edge - so_far
+            cells[c, 0] += up_to_edge - so_far
             so_far = up_to_edge
-        cells[fold + 1, n_classes] = so_far - before_fold
-    for target in range(len(problem.credited)):
-        c = target if target < n_classes else target - n_classes
-        inside, outside = (hits, rest_hits) if target < n_classes else (rest_hits, hits)
-        whole = target * n_views
-        inside[whole], outside[whole] = cells[0, c], so_far - cells[0, c]
-        for view in range(1, n_views):
-            kept = cells[0, c] - cells[view, c]
-            inside[whole + view] = kept
-            outside[whole + view] = so_far - cells[view, n_classes] - kept
+        cells[n_classes, fold] = so_far - before_fold
+    cells[n_classes, 0] = so_far
     return so_far
+
+
+@inlined_kernel
+def _count_lanes(
+    problem: Problem, cells: np.ndarray, hits: np.ndarray, rest_hits: np.ndarray
+) -> None:
+    """Count the covered rows of each lane's target and rest."""
+    n_classes, n_views = problem.n_classes, problem.n_views
+    of_all = cells[n_classes]
+    for target in range(len(problem.credited)):
+        is_class = target < n_classes
+        of_class = cells[target if is_class else target - n_classes]
+        inside = (hits if is_class else rest_hits)[target * n_views :]
+        outside = (rest_hits if is_class else hits)[target * n_views :]
+        in_class, n_covered = of_class[0], of_all[0]
+        inside[0], outside[0] = in_class, n_covered - in_class
+        for view in range(1, n_views):
+            kept = in_class - of_class[view]
+            inside[view], outside[view] = kept, n_covered - of_all[view] - kept
 
 
 @inlined_kernel
 def _vote(
     problem: Problem,
     target: int,
-    lane: int,
+    view: int,
+    floor: int,
+    grade: int,
     cover: np.ndarray,
     lanes: np.ndarray,
     held_out: np.ndarray,
@@ -181,24 +200,23 @@ def _vote(
 
     `held_out` is (words, classes, 2, supports, growths, 64), flattened.
     """
-    hits, growth, grade, floor = lanes[0, lane], lanes[2, lane], lanes[3, lane], lanes[4, lane]
+    lane = target * problem.n_views + view
+    hits, doubt = lanes[0, lane], 1 / (lanes[2, lane] + 1)
     n_supports, n_growths = len(problem.min_hits), len(problem.growths)
     support = 0
     while support + 1 < n_supports and hits >= problem.min_hits[support + 1, lane]:
         support += 1
-    fold = lane - target * problem.n_views - 1
-    start = problem.edges[fold * problem.n_classes]
-    stop = problem.edges[(fold + 1) * problem.n_classes]
-    doubt = 1 / (growth + 1)
-    for w in range(start >> 6, (stop + 63) >> 6):
-        word = cover[w] & (-1 << max(start - w * WORD, 0))
-        if stop - w * WORD < WORD:
-            word &= ~(-1 << (stop - w * WORD))
-        for role in range(2):
-            c = problem.credited[target, role]
-            if c >= 0:
-                place = (
-                    ((w * problem.n_classes + c) * 2 + role) * n_supports + support
-                ) * n_growths
-                for g in range(int(floor), int(grade)):
-                    add_where(held_out, (place + g) * WORD, word, doubt if role else 1 - doubt)
+    start = problem.edges[(view - 1) * problem.n_classes]
+    stop = problem.edges[view * problem.n_classes]
+    own, opposed = problem.credited[target, 0], problem.credited[target, 1]
+    per_role = n_supports * n_growths * WORD
+    for g in range(floor, grade):
+        for w in range(start >> 6, (stop + 63) >> 6):
+            word = cover[w] & (-1 << max(start - w * WORD, 0))
+            if stop - w * WORD < WORD:
+                word &= ~(-1 << (stop - w * WORD))
+            place = w * problem.n_classes * 2 * per_role + (support * n_growths + g) * WORD
+            if own >= 0:
+                add_where(held_out, place + 2 * own * per_role, word, 1 - doubt)
+            if opposed >= 0:
+                add_where(held_out, place + (2 * opposed + 1) * per_role, word, doubt)

@@ -68,8 +68,8 @@ def mine(
     held_out = aligned_zeros(prod(grid))
     scratch = (
         np.empty(bits.shape[1], dtype=np.int64),
-        np.empty((n_folds + 1, len(classes) + 1), dtype=np.int64),
-        np.empty((5, n_lanes)),
+        np.empty((len(classes) + 1, n_folds + 1), dtype=np.int64),
+        np.empty((3, n_lanes)),
     )
     allowance = max_candidates * FULL_BUDGET_CLASSES // max(len(classes), FULL_BUDGET_CLASSES)
     longest = _longest(max_length, len(bits), allowance)

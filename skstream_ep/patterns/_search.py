@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, vector_kernel
+from skstream_ep._jit import borrowing_kernel, inlined_kernel, vector_kernel
 from skstream_ep.patterns._bits import WORD
 from skstream_ep.patterns._miner import Mined
 
@@ -83,7 +83,7 @@ def _climb(
     return error
 
 
-@borrowing_kernel
+@inlined_kernel
 def _copy(source: np.ndarray, destination: np.ndarray) -> None:
     for i in range(len(source)):
         destination[i] = source[i]

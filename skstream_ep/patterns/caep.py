@@ -21,7 +21,7 @@ class CAEPClassifier(CountedClassifier):
     ----------
     min_support : float, default=0.01
         The least share of a class's rows that a pattern of that class covers.
-    min_growth : float, default=5
+    min_growth : float, default=10
         The least growth rate, above 1: support in the class over support in the rest.
     max_length : int or "auto", optional
         The most items in a pattern.
@@ -60,11 +60,11 @@ class CAEPClassifier(CountedClassifier):
         self,
         *,
         min_support: float = 0.01,
-        min_growth: float = 5.0,
+        min_growth: float = 10.0,
         max_length: int | str | None = None,
         discretizer: str = "hybrid",
         n_bins: int = 3,
-        one_sided: bool = True,
+        one_sided: bool = False,
         max_candidates: int = 200_000,
         block_size: int | None = None,
         categorical_features: Any = None,

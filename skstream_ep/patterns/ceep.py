@@ -25,8 +25,8 @@ CEEP_CONSTRAINTS: dict[str, list[Any]] = {
     "max_candidates": [COUNT, AUTO],
     "random_state": ["random_state"],
 }
-SUPPORTS = np.array([0.01, 0.03, 0.08])
-GROWTHS = np.array([1.3, 1.6, 2, 2.5, 3.2, 4.2, 6, 9, 14, 25, 50, np.inf])
+SUPPORTS = np.array([0.01, 0.04, 0.1, 0.2])
+GROWTHS = np.array([1.5, 2.2, 3.5, 7, 20, np.inf])  # a finer grid overfits the folds
 SEARCH_CANDIDATES, FIXED_CANDIDATES = 20_000, 1_000_000
 MAX_SEARCH_ROWS = 20_000
 MAX_SEARCH_VOTES = 4_000_000  # rows times classes times pairs of thresholds
@@ -64,7 +64,7 @@ class CEEPClassifier(PatternClassifier):
         that MDLP leaves whole.
     n_bins : int, default=3
         Bins of a column that is cut at quantiles.
-    one_sided : bool, default=True
+    one_sided : bool, default=False
         Whether a numeric item is one side of a cut, rather than the bin between two.
     max_candidates : int or "auto", default="auto"
         The work budget: the most itemsets of two or more items to count. Past it, only the
@@ -121,7 +121,7 @@ class CEEPClassifier(PatternClassifier):
         max_rounds: int = 20,
         discretizer: str = "hybrid",
         n_bins: int = 3,
-        one_sided: bool = True,
+        one_sided: bool = False,
         max_candidates: int | str = "auto",
         block_size: int | None = None,
         categorical_features: Any = None,
@@ -144,7 +144,7 @@ class CEEPClassifier(PatternClassifier):
         growths = GROWTHS if self.min_growth == "auto" else np.array([self.min_growth], float)
         has_many_classes = np.count_nonzero(block.class_weights()) > MANY_CLASSES
         if has_many_classes:
-            supports, growths = supports[:1], growths[::-3][::-1].copy()
+            supports, growths = supports[:1], growths[::-2][::-1].copy()
         items, error = self._items(block, supports[0]), np.nan
         if always_judge or len(supports) * len(growths) > 1:
             sample = self._search_rows(block, len(supports) * len(growths))

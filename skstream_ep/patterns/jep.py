@@ -49,7 +49,7 @@ class JEPClassifier(CountedClassifier):
         max_length: int | str | None = None,
         discretizer: str = "hybrid",
         n_bins: int = 3,
-        one_sided: bool = True,
+        one_sided: bool = False,
         max_candidates: int = 200_000,
         block_size: int | None = None,
         categorical_features: Any = None,

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from skstream_ep import CAEPClassifier, CEEPClassifier, JEPClassifier
+from skstream_ep.patterns._cuts import MAX_MDLP_CUTS, mdlp_cuts, quantile_cuts
+from tests.patterns.naive_patterns import mdlp_sizes
+
+every_kind = pytest.mark.parametrize("kind", [CEEPClassifier, CAEPClassifier, JEPClassifier])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_mdlp_equals_its_definition(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2 + seed, size=150)
+    x = rng.normal(2.0 * y).round(1)
+    with_gaps = np.append(x, [np.nan] * 9)[:, None]
+    _, cuts = mdlp_cuts(with_gaps, np.append(y, [0] * 9))
+    assert [(x <= cut).sum() for cut in cuts] == mdlp_sizes(x, y) != []
+
+
+def test_mdlp_cuts_are_bounded():
+    x = np.arange(6000)
+    assert len(mdlp_cuts(x[:, None] * 1.0, x // 30)[1]) == MAX_MDLP_CUTS
+
+
+def test_quantiles_give_equal_shares_and_never_part_ties():
+    rng = np.random.default_rng(0)
+    smooth, few = rng.normal(size=400), rng.choice(3, 400, p=[0.96, 0.02, 0.02])
+    X = np.column_stack([smooth, np.full(400, 7), few, np.full(400, np.nan)])
+    column, cuts = quantile_cuts(X, 4)
+    assert column.tolist() == [0, 0, 0, 2, 2]
+    assert [(smooth <= cut).sum() for cut in cuts[:3]] == [100, 200, 300]
+    assert cuts[3:].tolist() == [0.5, 1.5]
+
+
+def test_neighbouring_floats_are_still_parted():
+    x = np.array([1.0, np.nextafter(1.0, 2)] * 5)
+    assert quantile_cuts(x[:, None], 2)[1].tolist() == [1.0]
+
+
+@every_kind
+def test_discretizer_n_bins_and_one_sided_shape_the_items(kind):
+    x = np.arange(120.0)[:, None]
+
+    def patterns(y, **parameters):
+        model = kind(**parameters).fit(x, y)
+        return set(model.patterns_["pattern"][model.patterns_["growth_rate"] == np.inf])
+
+    step, halves = x[:, 0] >= 100, x[:, 0] >= 60
+    assert patterns(step, discretizer="mdlp") == {"x0 <= 99.5", "x0 > 99.5"}
+    assert "x0 > 99.5" in patterns(step, discretizer="hybrid")
+    assert patterns(halves, discretizer="quantile", n_bins=2) == {"x0 <= 59.5", "x0 > 59.5"}
+    quarters = {"discretizer": "quantile", "n_bins": 4}
+    assert "29.5 < x0 <= 59.5" in patterns(halves, one_sided=False, **quarters)
+    assert "x0 <= 59.5" in patterns(halves, one_sided=True, **quarters)
+
+
+def test_the_default_finds_items_where_mdlp_cuts_nothing():
+    X = np.random.default_rng(0).random((400, 2))
+    y = (abs(X[:, 0] - 0.5) < 0.17) ^ (X[:, 1] > 0.5)
+    assert CEEPClassifier(discretizer="mdlp").fit(X, y).patterns_.empty
+    assert CEEPClassifier().fit(X, y).score(X, y) > 0.75
+
+
+@pytest.mark.parametrize("one_sided", [False, True])
+def test_printed_patterns_select_exactly_the_counted_rows(one_sided):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 3)) * [1, 1e-7, 1e9], columns=["age", "tiny", "huge"])
+    y = (X["age"].abs() < 0.6) & (X["tiny"] > -1e-7) | (X["huge"] > 1e9)
+    X = X.mask(rng.random(X.shape) < 0.1)
+    model = CEEPClassifier(min_support=0.1, min_growth=3, one_sided=one_sided).fit(X, y)
+    assert model.patterns_["pattern"].str.contains("< age <=").any()
+    for pattern, label, support in model.patterns_[["pattern", "class", "support"]].to_numpy():
+        assert X.eval(pattern)[y == label].mean() == pytest.approx(support)
