@@ -47,10 +47,12 @@ class Rows(NamedTuple):
     def cut(self, start: int, stop: int) -> "Rows":
         if stop - start == len(self.y):
             return self
-        return self._make(None if part is None else slice_rows(part, start, stop) for part in self)
+        weight = None if self.weight is None else self.weight[start:stop]
+        return Rows(slice_rows(self.X, start, stop), self.y[start:stop], weight)
 
     def take(self, positions: np.ndarray) -> "Rows":
-        return self._make(None if part is None else take_rows(part, positions) for part in self)
+        weight = None if self.weight is None else self.weight[positions]
+        return Rows(take_rows(self.X, positions), self.y[positions], weight)
 
     def copy(self) -> "Rows":
         return self.take(np.arange(len(self.y)))

@@ -38,7 +38,7 @@ class Scoreboard:
 
     def _score(self, step: Step, answers: Mapping[str, Answer], rows: Any, truth: Any) -> None:
         self.n_scored += len(truth)
-        repeats = np.count_nonzero(truth[1:] == truth[:-1]) + int(truth[0] == self._previous)
+        repeats = int(np.count_nonzero(truth[1:] == truth[:-1])) + int(truth[0] == self._previous)
         facts = (step.start, step.start + len(step.truth), len(truth), repeats)
         for name, answer in answers.items():
             predicted = None if answer.labels is None else self._schedule.code(answer.labels)

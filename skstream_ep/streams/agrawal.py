@@ -6,7 +6,8 @@ from numbers import Integral
 import numpy as np
 from sklearn.utils._param_validation import Options
 
-from skstream_ep.streams.base import SHARE, Columns, Rows, Stream
+from skstream_ep._parameters import FRACTION
+from skstream_ep.streams.base import Columns, Rows, Stream
 
 _RANGES = {
     "salary": (20_000, 150_000),
@@ -39,7 +40,7 @@ class Agrawal(Stream):
 
     _constraints = {
         "concept": [Options(Integral, set(range(10)))],
-        "perturbation": [SHARE],
+        "perturbation": [FRACTION],
     }
 
     @property

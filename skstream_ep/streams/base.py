@@ -4,19 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.utils._param_validation import Interval, validate_parameter_constraints
+from sklearn.utils._param_validation import validate_parameter_constraints
+
+from skstream_ep._parameters import COUNT, FRACTION, Interval
 
 Rows = tuple[np.ndarray, np.ndarray]
 Columns = dict[str, tuple | None]
 
-POSITIVE = Interval(Integral, 1, None, closed="left")
-COUNT = Interval(Integral, 0, None, closed="left")
-SHARE = Interval(Real, 0, 1, closed="both")
+WHOLE = Interval(Integral, 0, None, closed="left")
 
 # Rows are drawn a page at a time, each page from its own seed, so that they depend on neither
 # the block size nor the row at which reading starts.
@@ -48,7 +48,7 @@ class Stream(ABC):
     _constraints: ClassVar[dict[str, list]] = {}
 
     def __post_init__(self) -> None:
-        constraints = {"noise": [SHARE], "random_state": [COUNT, None], **self._constraints}
+        constraints = {"noise": [FRACTION], "random_state": [WHOLE, None], **self._constraints}
         validate_parameter_constraints(constraints, vars(self), type(self).__name__)
         object.__setattr__(self, "_seed", np.random.SeedSequence(self.random_state).entropy)
 
@@ -90,7 +90,7 @@ class Stream(ABC):
         y : ndarray of shape (n_rows,)
         """
         validate_parameter_constraints(
-            {"n_rows": [POSITIVE], "start": [COUNT]}, {"n_rows": n_rows, "start": start}, "take"
+            {"n_rows": [COUNT], "start": [WHOLE]}, {"n_rows": n_rows, "start": start}, "take"
         )
         return next(self._cut(start, start + n_rows, n_rows, as_frame))
 
@@ -113,7 +113,7 @@ class Stream(ABC):
         Blocks
         """
         validate_parameter_constraints(
-            {"block_size": [POSITIVE], "n_rows": [POSITIVE, None]},
+            {"block_size": [COUNT], "n_rows": [COUNT, None]},
             {"block_size": block_size, "n_rows": n_rows},
             "blocks",
         )

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from skstream_ep.streams.base import COUNT, POSITIVE, Columns, Rows, Stream
+from skstream_ep._parameters import COUNT
+from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream
 
 # A class that shows in none of these many draws in a row is taken not to exist.
 _MAX_FRUITLESS_DRAWS = 1_000_000
@@ -38,7 +39,7 @@ class ConceptSequence(Stream):
     length: int | Sequence[int] = 10_000
     width: int = 0
 
-    _constraints = {"concepts": [list, tuple], "length": [POSITIVE, "array-like"], "width": [COUNT]}
+    _constraints = {"concepts": [list, tuple], "length": [COUNT, "array-like"], "width": [WHOLE]}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -66,7 +67,7 @@ class ConceptSequence(Stream):
         return np.searchsorted(self._ends, np.asarray(positions) % self._ends[-1], side="right")
 
     def drift_points(self, n_rows: int) -> list[int]:
-        points = set()
+        points: set[int] = set()
         for turn, concept in enumerate(self.concepts):
             if concept != self.concepts[(turn + 1) % len(self.concepts)]:
                 points.update(range(self._ends[turn], n_rows, self._ends[-1]))

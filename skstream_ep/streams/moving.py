@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
-from skstream_ep.streams.base import COUNT, POSITIVE, SHARE, Columns, Rows, Stream, numeric_columns
+from skstream_ep._parameters import COUNT, FRACTION, NOT_NEGATIVE, Interval
+from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream, numeric_columns
 
-_DISTANCE = Interval(Real, 0, None, closed="left")
 _TWO_OR_MORE = Interval(Integral, 2, None, closed="left")
 _PERIODS_PER_LEG = 1024
 
@@ -50,11 +49,11 @@ class Hyperplane(Stream):
     noise: float = 0.05
 
     _constraints = {
-        "n_features": [POSITIVE],
-        "n_drifting": [COUNT],
-        "magnitude": [_DISTANCE],
-        "period": [POSITIVE],
-        "reversal": [SHARE],
+        "n_features": [COUNT],
+        "n_drifting": [WHOLE],
+        "magnitude": [NOT_NEGATIVE],
+        "period": [COUNT],
+        "reversal": [FRACTION],
         "n_values": [_TWO_OR_MORE, None],
     }
 
@@ -131,10 +130,10 @@ class RBF(Stream):
     speed: float = 1e-5
 
     _constraints = {
-        "n_features": [POSITIVE],
+        "n_features": [COUNT],
         "n_classes": [_TWO_OR_MORE],
-        "n_centres": [POSITIVE],
-        "speed": [_DISTANCE],
+        "n_centres": [COUNT],
+        "speed": [NOT_NEGATIVE],
     }
 
     def __post_init__(self) -> None:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
-from skstream_ep.streams.base import COUNT, SHARE, Columns, Rows, Stream, numeric_columns
+from skstream_ep._parameters import FRACTION, Interval
+from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream, numeric_columns
 
 # Top, upper left, upper right, middle, lower left, lower right, bottom.
 _DIGITS = "1110111 0010010 1011101 1011011 0111010 1101011 1101111 1010010 1111111 1111011"
@@ -60,8 +60,8 @@ class LED(_Signal):
 
     _constraints = {
         "n_features": [Interval(Integral, 7, None, closed="left")],
-        "n_swapped": [COUNT],
-        "fault_rate": [SHARE],
+        "n_swapped": [WHOLE],
+        "fault_rate": [FRACTION],
     }
 
     @property
@@ -97,7 +97,7 @@ class Waveform(_Signal):
 
     _constraints = {
         "n_features": [Interval(Integral, 21, None, closed="left")],
-        "n_swapped": [COUNT],
+        "n_swapped": [WHOLE],
     }
 
     @property
