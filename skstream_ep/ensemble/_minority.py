@@ -29,7 +29,7 @@ class MinorityMemory:
         arity = np.zeros(n_features, dtype=np.int64)
         return cls(Block(np.empty((0, n_features)), none, np.empty(0), 0, arity), none)
 
-    def remember(self, block: Block, start: int, per_class: int) -> "MinorityMemory":
+    def remember(self, block: Block, start: int, per_class: int | np.ndarray) -> "MinorityMemory":
         """Add a block whose first row is at `start`, and keep `per_class` rows of each class."""
         entering = newest_of_each_class(block.y, np.full(block.n_classes, per_class))
         rows = Block.join([self.rows, block.take(entering)])
