@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Index = int | np.integer  # an unsigned index spares numba its test for negative ones
 
 
 def _compile(function: Function, **options: Any) -> Any:

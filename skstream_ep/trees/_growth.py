@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel, inner_kernel
+from skstream_ep._jit import Index, borrowing_kernel, inlined_kernel, inner_kernel
 from skstream_ep.trees._forest import (
     ADAPTIVE,
     BATCH_ROWS,
@@ -58,7 +58,7 @@ def promote(forest: Forest, spare: int, tree: int) -> None:
 
 
 @inner_kernel
-def start_slot(forest: Forest, tree: int, at: int) -> None:
+def start_slot(forest: Forest, tree: int, at: Index) -> None:
     state = forest.state[0]
     slot = forest.nodes[at]["slot"] = state["n_slots"]
     state["n_slots"] += 1
@@ -82,7 +82,7 @@ def bound_scale(forest: Forest, slot: int) -> float:
 
 
 @inner_kernel
-def attempt_split(forest: Forest, scratch: Scratch, at: int) -> None:
+def attempt_split(forest: Forest, scratch: Scratch, at: Index) -> None:
     """Split if the best feature leads by more than the bound, or the bound is below a tie."""
     state, slot = forest.state[0], forest.nodes[at]["slot"]
     record, scale = forest.slots[slot], bound_scale(forest, slot)
@@ -104,7 +104,7 @@ def learn_row(
     forest: Forest,
     scratch: Scratch,
     tree: int,
-    start: int,
+    start: Index,
     X: np.ndarray,
     row: int,
     label: int,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skstream_ep._jit import inlined_kernel, inner_kernel, vector_kernel
+from skstream_ep._jit import Index, inlined_kernel, inner_kernel, vector_kernel
 from skstream_ep.trees._approximations import decay, log2
 from skstream_ep.trees._forest import (
     ADAPTIVE,
@@ -49,7 +49,7 @@ def _tally_place(forest: Forest, slot: int, i: int, value: float) -> tuple[int, 
 
 @inlined_kernel
 def observe(
-    forest: Forest, scratch: Scratch, at: int, values: np.ndarray, label: int, weight: float
+    forest: Forest, scratch: Scratch, at: Index, values: np.ndarray, label: Index, weight: float
 ) -> None:
     """Add a row to the statistics of a node with a slot; a negative weight takes it back."""
     slot = forest.nodes[at]["slot"]
@@ -76,7 +76,7 @@ def observe(
 
 @inlined_kernel
 def observe_row(
-    forest: Forest, scratch: Scratch, at: int, X: np.ndarray, row: int, label: int, weight: float
+    forest: Forest, scratch: Scratch, at: Index, X: np.ndarray, row: int, label: int, weight: float
 ) -> None:
     """`observe` a row of X."""
     gather_watched(forest, forest.nodes[at]["slot"], X, row, scratch.values[0])
@@ -135,7 +135,7 @@ def tighten_ranges(forest: Forest, slot: int) -> None:
 
 
 @inner_kernel
-def _refresh_bayes(forest: Forest, scratch: Scratch, at: int) -> None:
+def _refresh_bayes(forest: Forest, scratch: Scratch, at: Index) -> None:
     slot = forest.nodes[at]["slot"]
     low, high = scratch.values[1], scratch.values[2]
     find_ranges(forest, slot, low, high)
@@ -220,7 +220,7 @@ def answers_by_bayes(forest: Forest, slot: int) -> bool:
 
 
 @inlined_kernel
-def to_proba(forest: Forest, at: int, scores: np.ndarray, bayes: int) -> None:
+def to_proba(forest: Forest, at: Index, scores: np.ndarray, bayes: int) -> None:
     """Turn `bayes_class`'s scores into probabilities; if `bayes` is -1, use the class counts."""
     if bayes >= 0:
         top = scores[bayes]
@@ -235,7 +235,7 @@ def to_proba(forest: Forest, at: int, scores: np.ndarray, bayes: int) -> None:
 
 
 @inlined_kernel
-def leaf_proba(forest: Forest, scratch: Scratch, at: int, X: np.ndarray, row: int) -> None:
+def leaf_proba(forest: Forest, scratch: Scratch, at: Index, X: np.ndarray, row: int) -> None:
     """Put a leaf's probabilities for a row in the scratch scores."""
     slot, bayes = forest.nodes[at]["slot"], -1
     if answers_by_bayes(forest, slot):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inner_kernel
+from skstream_ep._jit import Index, borrowing_kernel, inner_kernel
 
 LEAF = -1
 
@@ -41,7 +41,7 @@ def child_for(node: np.void, value: float) -> int:
 
 
 @borrowing_kernel
-def leaf_for(nodes: np.ndarray, root: int, X: np.ndarray, row: int) -> int:
+def leaf_for(nodes: np.ndarray, root: Index, X: np.ndarray, row: int) -> Index:
     """The leaf that a row reaches from `root`."""
     at = root
     while nodes[at]["feature"] != LEAF:
@@ -60,7 +60,7 @@ def route(
     """
     for row in range(len(X)):
         leaves[row], busy[row] = root, row
-    n_busy = len(X) if nodes[root]["feature"] != LEAF else 0
+    n_busy: Index = len(X) if nodes[root]["feature"] != LEAF else 0
     while n_busy:
         n_left = np.uint64(0)
         for i in range(n_busy):

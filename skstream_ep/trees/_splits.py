@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from skstream_ep._jit import inlined_kernel, inner_kernel
+from skstream_ep._jit import Index, inlined_kernel, inner_kernel
 from skstream_ep.trees._approximations import log2, normal_cdf
 from skstream_ep.trees._forest import (
     COUNT,
@@ -77,11 +77,11 @@ def _tally_thresholds(forest: Forest, scratch: Scratch, slot: int) -> int:
             if high[i] > low[i]:
                 scale, share = _inverse_deviation(moments, i), moments[COUNT, i] * per_weight
                 for step in range(N_THRESHOLDS):
-                    j = np.uint64(n_candidates + step)
-                    scores[j] = _standard_score(
+                    place = np.uint64(n_candidates + step)
+                    scores[place] = _standard_score(
                         moments, i, _threshold(low[i], high[i], step), scale
                     )
-                    shares[j] = share
+                    shares[place] = share
                 n_candidates += N_THRESHOLDS
         for j in range(n_candidates):
             below = shares[j] * normal_cdf(scores[j])
@@ -105,9 +105,9 @@ def _unsplit(forest: Forest, slot: int, i: int) -> tuple[float32, float32]:
 
 
 @inlined_kernel
-def _nominal_impurity(forest: Forest, slot: int, feature: int, present: float) -> float:
+def _nominal_impurity(forest: Forest, slot: int, feature: int, present: float32) -> float:
     gini, per_weight = forest.state[0]["gini"] != 0, 1 / forest.slots[slot]["weight"]
-    total, n_branches = 0.0, 0
+    after, n_branches = 0.0, 0
     for place in range(forest.offsets[feature], forest.offsets[feature + 1]):
         branch = terms = float32(0)
         for cell in forest.cell_of[slot]:
@@ -116,9 +116,9 @@ def _nominal_impurity(forest: Forest, slot: int, feature: int, present: float) -
                 branch += share
                 terms += purity_term(share, gini)
         if branch > 0:
-            total += impurity(branch, terms, gini)
-            n_branches += branch > MIN_BRANCH_SHARE * present
-    return total if n_branches >= 2 else np.inf
+            after += float(impurity(branch, terms, gini))
+            n_branches += bool(branch > MIN_BRANCH_SHARE * present)
+    return after if n_branches >= 2 else np.inf
 
 
 @inner_kernel
@@ -161,7 +161,7 @@ def best_split(forest: Forest, scratch: Scratch, slot: int) -> tuple[int, float,
             j += N_THRESHOLDS
         elif forest.offsets[feature + 1] > forest.offsets[feature]:
             share, unsplit = _unsplit(forest, slot, i)
-            gain = unsplit - _nominal_impurity(forest, slot, feature, share)
+            gain = float(unsplit) - _nominal_impurity(forest, slot, feature, share)
         second_gain = max(second_gain, min(gain, best_gain))
         if gain > best_gain:
             best, best_threshold, best_gain = i, threshold, gain
@@ -169,7 +169,7 @@ def best_split(forest: Forest, scratch: Scratch, slot: int) -> tuple[int, float,
 
 
 @inner_kernel
-def standing_gain(forest: Forest, at: int) -> float:
+def standing_gain(forest: Forest, at: Index) -> float:
     """The gain of an inner node's split, from its children's class counts."""
     gini, first = forest.state[0]["gini"] != 0, forest.nodes[at]["first_child"]
     counts = forest.counts[first : first + forest.nodes[at]["n_children"]]
@@ -182,8 +182,8 @@ def standing_gain(forest: Forest, at: int) -> float:
         child_terms = float32(0)
         for count in counts[child]:
             child_terms += purity_term(float32(count / weight), gini)
-        after += impurity(float32(total(counts[child]) / weight), child_terms, gini)
-    return impurity(float32(1), terms, gini) - after
+        after += float(impurity(float32(total(counts[child]) / weight), child_terms, gini))
+    return float(impurity(float32(1), terms, gini)) - after
 
 
 @inner_kernel
@@ -197,7 +197,7 @@ def new_leaves(forest: Forest, count: int) -> int:
 
 
 @inner_kernel
-def make_split(forest: Forest, at: int, i: int, threshold: float, gain: float) -> bool:
+def make_split(forest: Forest, at: Index, i: int, threshold: float, gain: float) -> bool:
     """Split a leaf on its i-th watched feature, if there is room. It keeps its slot."""
     node = forest.nodes[at]
     slot = node["slot"]
@@ -211,7 +211,7 @@ def make_split(forest: Forest, at: int, i: int, threshold: float, gain: float) -
     first = new_leaves(forest, n_children)
     heaviest, most = first, 0.0
     for child in range(n_children):
-        total = 0.0
+        weight = 0.0
         for label in range(forest.counts.shape[1]):
             cell = forest.cell_of[slot, label]
             # A trace of the parent's counts answers for a branch that no row has taken.
@@ -223,9 +223,9 @@ def make_split(forest: Forest, at: int, i: int, threshold: float, gain: float) -
             elif cell >= 0 and child < n_children - 1:
                 count += max(forest.tallies[cell, forest.offsets[feature] + child], 0.0)
             forest.counts[first + child, label] = count
-            total += count
-        if total > most:
-            heaviest, most = first + child, total
+            weight += count
+        if weight > most:
+            heaviest, most = first + child, weight
     node["feature"], node["threshold"] = feature, threshold
     node["gain"] = gain * forest.slots[slot]["weight"]
     node["first_child"], node["n_children"], node["missing_child"] = first, n_children, heaviest

@@ -8,7 +8,7 @@ from scipy.stats import norm
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 from skstream_ep import CVFDTClassifier, GaussianTreeClassifier, HoeffdingTreeClassifier
-from skstream_ep.trees._approximations import log2, normal_cdf
+from skstream_ep.trees._approximations import decay, log2, normal_cdf
 from skstream_ep.trees._random import poisson, uniform
 from tests.contract import learn_in_calls
 from tests.trees.naive_hoeffding import first_split
@@ -140,6 +140,8 @@ def test_the_gaussian_bound_grows_a_smaller_tree():
 def test_approximations_are_as_close_as_stated():
     for x in np.geomspace(1e-6, 1e6, 200, dtype=np.float32):
         assert log2(x) == pytest.approx(math.log2(x), abs=1e-5)
+    for x in np.linspace(-30, 0, 200):
+        assert decay(x) == pytest.approx(math.exp(x), abs=1e-7)
     for z in np.linspace(-8, 8, 200, dtype=np.float32):
         assert normal_cdf(z) == pytest.approx(norm.cdf(z), abs=3e-4)
 
