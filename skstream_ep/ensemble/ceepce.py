@@ -134,7 +134,7 @@ class CEEPCEClassifier(AccuracyWeightedEnsemble, PatternModel):
     def _learn_block(self, block: Block) -> None:
         for member in self._members:
             member._adopt(self._columns, self._labels)
-        tiles = by_column(block.X)
+        tiles = list(by_column(block.X))
         tasks = [(member, block, tiles) for member in (self._new_member(), *self._members)]
         trained = run_tasks(_learn, tasks, self.n_jobs, 2e-7 * len(block) * len(tasks))
         (candidate, self._candidate_error), *old = trained
@@ -169,8 +169,8 @@ class CEEPCEClassifier(AccuracyWeightedEnsemble, PatternModel):
                 proba[rows], abstains[rows] = self._ballots(probas)[0].T, totals[0] == 0
             undecided = undecided[abstains]
         for span in spans(len(undecided)):
-            rows = span if leader is None else undecided[span]
-            proba[rows] = self._parts(X[rows])[0].T
+            asked = span if leader is None else undecided[span]
+            proba[asked] = self._parts(X[asked])[0].T
         return proba
 
     def _parts(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -193,7 +193,7 @@ class CEEPCEClassifier(AccuracyWeightedEnsemble, PatternModel):
         return int(errors.argmin()) if errors.min() <= self.early_exit else None
 
     def _opinions(self, X: np.ndarray, indices: np.ndarray) -> Opinion:
-        tiles, members = by_column(X), [self._members[i] for i in indices]
+        tiles, members = list(by_column(X)), [self._members[i] for i in indices]
         opinions = [m._opinion(m._scores(tiles, self._n_classes)[1], len(X)) for m in members]
         return self._stacked(opinions, len(X))
 

@@ -1,6 +1,7 @@
 """What the pattern classifiers share: scoring rows by patterns, and showing the patterns."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -117,7 +118,7 @@ class PatternClassifier(StructureFirstClassifier, PatternModel):
     def _items(self, block: Block, min_support: float) -> Items:
         return find_items(block, self.discretizer, self.n_bins, self.one_sided, min_support)
 
-    def _scores(self, tiles: list[np.ndarray], n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    def _scores(self, tiles: Iterable[np.ndarray], n_classes: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows that hold each item, and the scores of shape (classes, padded rows)."""
         bits = self._patterns.items.bits(tiles)
         return bits, self._patterns.scores(bits, self._credits, self._weight, n_classes)

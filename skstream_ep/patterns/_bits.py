@@ -6,12 +6,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as numba_intrinsic
 
 from skstream_ep._jit import borrowing_kernel, inlined_kernel
 
 WORD = 64
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+intrinsic: Any = numba_intrinsic  # its own annotation asks callers for the typing context
 
 
 def n_words(n_rows: int) -> int:
@@ -27,7 +28,7 @@ def aligned_zeros(size: int) -> np.ndarray:
 
 @borrowing_kernel
 def _floats_to_next_line(array: np.ndarray) -> int:
-    return -np.int64(array.ctypes.data) % 64 // 4  # type: ignore[return-value]
+    return int(-np.int64(array.ctypes.data) % 64 // 4)
 
 
 @inlined_kernel

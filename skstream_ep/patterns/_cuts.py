@@ -1,15 +1,15 @@
 """Where to cut numeric columns: into equal shares, or by Fayyad and Irani's MDLP."""
 
 import math
-from collections import deque
+from heapq import heappop, heappush
 
 import numpy as np
 from scipy.special import xlogy
 
 from skstream_ep._jit import borrowing_kernel
 
-MAX_QUANTILE_ROWS = 20_000
-MAX_MDLP_CUTS = 63  # a column; the coarsest come first
+MAX_MDLP_CUTS = 63  # a column
+HYBRID_CUTS = 3  # or one a class; on many rows, MDLP's own bins get too narrow to combine
 
 
 def find_cuts(
@@ -18,19 +18,18 @@ def find_cuts(
     """Return the column and the value of each cut, ascending in both."""
     if discretizer == "quantile":
         return quantile_cuts(X, n_bins)
-    column, cuts = mdlp_cuts(X, y)
-    if discretizer == "hybrid":
-        uncut = np.setdiff1d(np.arange(X.shape[1]), column)
-        position, more = quantile_cuts(X[:, uncut], n_bins)
-        column, cuts = np.append(column, uncut[position]), np.append(cuts, more)
+    if discretizer == "mdlp":
+        return mdlp_cuts(X, y, MAX_MDLP_CUTS)
+    column, cuts = mdlp_cuts(X, y, max(HYBRID_CUTS, n_bins - 1, len(np.unique(y))))
+    uncut = np.setdiff1d(np.arange(X.shape[1]), column)
+    position, more = quantile_cuts(X[:, uncut], n_bins)
+    column, cuts = np.append(column, uncut[position]), np.append(cuts, more)
     order = np.argsort(column, kind="stable")
     return column[order], cuts[order]
 
 
 def quantile_cuts(X: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
     """The cuts that give each of a column's bins an equal share of the rows."""
-    if len(X) > MAX_QUANTILE_ROWS:
-        X = X[np.random.default_rng(0).integers(len(X), size=MAX_QUANTILE_ROWS)]
     ordered = np.array(X.T, order="C")
     ordered.sort(axis=1)
     edges = np.zeros((len(ordered), min(n_bins, len(X)) - 1), dtype=np.int64)
@@ -40,8 +39,8 @@ def quantile_cuts(X: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
     return column, _round_between(ordered[column, edge - 1], ordered[column, edge])
 
 
-def mdlp_cuts(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cuts that pay for their description length."""
+def mdlp_cuts(X: np.ndarray, y: np.ndarray, max_cuts: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cuts that pay for their description length; in a column, the most informative first."""
     counts = np.arange(len(y) + 1)
     n_log_n = xlogy(counts, counts) / math.log(2)
     scratch = np.empty((2, y.max() + 1), dtype=np.int64)
@@ -50,12 +49,18 @@ def mdlp_cuts(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         values, labels = values[order], y[order]
         edges: list[int] = []
-        spans = deque([(0, len(order))])
-        while spans and len(edges) < MAX_MDLP_CUTS:
-            start, stop = spans.popleft()
-            if edge := _mdlp_edge(values[start:stop], labels[start:stop], n_log_n, scratch):
-                edges.append(start + edge)
-                spans += [(start, start + edge), (start + edge, stop)]
+        offers: list[tuple[float, int, int, int]] = []
+        spans = [(0, len(order))]
+        while len(edges) < max_cuts:
+            for start, stop in spans:
+                edge, gain = _mdlp_edge(values[start:stop], labels[start:stop], n_log_n, scratch)
+                if edge:
+                    heappush(offers, (-gain, start, start + edge, stop))
+            if not offers:
+                break
+            _, start, edge, stop = heappop(offers)
+            edges.append(edge)
+            spans = [(start, edge), (edge, stop)]
         cuts += [(j, values[edge - 1], values[edge]) for edge in sorted(edges)]
     column, below, above = np.array(cuts).reshape(-1, 3).T
     return column.astype(np.int64), _round_between(below, above)
@@ -99,8 +104,10 @@ def _even_edges(ordered: np.ndarray, edges: np.ndarray) -> None:
 
 
 @borrowing_kernel
-def _mdlp_edge(values: np.ndarray, y: np.ndarray, n_log_n: np.ndarray, counts: np.ndarray) -> int:
-    """The size of the lower side of the best cut, or 0 if MDLP refuses it."""
+def _mdlp_edge(
+    values: np.ndarray, y: np.ndarray, n_log_n: np.ndarray, counts: np.ndarray
+) -> tuple[int, float]:
+    """The size of the best cut's lower side, or 0 if MDLP refuses it; and its gain in bits."""
     n, left, right = len(y), counts[0], counts[1]
     for c in range(len(left)):
         left[c] = right[c] = 0
@@ -125,6 +132,6 @@ def _mdlp_edge(values: np.ndarray, y: np.ndarray, n_log_n: np.ndarray, counts: n
             best, least = edge, lower + upper
             cost = k_left * lower / edge + k_right * upper / (n - edge) - k * whole / n
     if k < 2 or not best:
-        return 0
+        return 0, 0.0
     cost += math.log2(n - 1) + k * math.log2(3.0) + math.log2(1 - 2 * 3.0**-k)
-    return best if whole - least > cost else 0
+    return best if whole - least > cost else 0, whole - least

@@ -33,7 +33,7 @@ def pattern_table(
     """Return one line for each distinct pattern, strongest first, and each pattern's line.
 
     A pattern that several voters hold has the sum of their weights, each times the voter's
-    share, and their mean supports.
+    share, and its support over all their rows.
     """
     texts = [text for voter in voters for text in _describe(voter.patterns, columns)]
     credited = np.concatenate([voter.patterns.credited for voter in voters])
@@ -43,21 +43,21 @@ def pattern_table(
     _, first, line = np.unique(key, return_index=True, return_inverse=True)
     share = np.concatenate([np.full(len(voter.weight), voter.share) for voter in voters])
     weight = np.bincount(line, share * np.concatenate([voter.weight for voter in voters]))
-    supports = np.concatenate([voter.patterns.supports for voter in voters])
-    held_by = np.bincount(line, share)
-    support, elsewhere = (np.bincount(line, share * side) / held_by for side in supports.T)
+    counts = np.concatenate([np.hstack([v.patterns.hits, v.patterns.sizes]) for v in voters])
+    hits, rest_hits, size, rest_size = (np.bincount(line, column) for column in counts.T)
+    with np.errstate(divide="ignore"):  # in one division, so that it rounds as in the miner
+        growth_rate = hits * rest_size / (rest_hits * size)
     table = pd.DataFrame(
         {
             "pattern": pd.Series(distinct[text_code[first]], dtype=str),
             "class": target_names(credited[first], labels),
-            "support": support,
-            "growth_rate": np.divide(
-                support, elsewhere, out=np.full(len(first), np.inf), where=elsewhere > 0
-            ),
+            "support": hits / size,
+            "growth_rate": growth_rate,
             "weight": weight.astype(np.float64),
         }
     )
-    order = np.argsort((elsewhere - support) * held_by, kind="stable")
+    strength = (hits / size - rest_hits / rest_size) * np.bincount(line, share)
+    order = np.argsort(-strength, kind="stable")
     return table.take(order).reset_index(drop=True), np.argsort(order)[line]
 
 
@@ -85,7 +85,7 @@ def explanation(
     for rows in spans(len(X), max(1, min(TILE_ROWS, MAX_TILE_CELLS // width))):
         proba, added = parts(X[rows])
         predicted = code_of_class[labels.by_class(proba.T).argmax(axis=1)]
-        each_row, tiles = np.arange(len(predicted)), by_column(X[rows])
+        each_row, tiles = np.arange(len(predicted)), list(by_column(X[rows]))
         amounts = np.zeros((len(predicted), len(table)))
         for (patterns, credits, weight, _), its_lines, by_class in zip(
             voters, lines, added, strict=True
@@ -97,12 +97,12 @@ def explanation(
             _add_amounts(bits, *sets, weighted, predicted, scale, its_lines, amounts)
         row, chosen, amount = _largest(amounts, max_patterns)
         pieces.append((row + rows.start, predicted[row], chosen, amount))
-    row, predicted, chosen, amount = map(np.concatenate, zip(*pieces, strict=True))
+    row, winner, chosen, amount = (np.concatenate(part) for part in zip(*pieces, strict=True))
     if (chosen < 0).any():  # the blank line must not turn whole-number labels into floats
         table = table.astype({"class": object})
     result = table.reindex(chosen).reset_index(drop=True)
     result.insert(0, "row", row)
-    result.insert(1, "prediction", labels.decode(predicted))
+    result.insert(1, "prediction", labels.decode(winner))
     return result.assign(contribution=amount)
 
 
@@ -137,10 +137,10 @@ def _describe(patterns: PatternSet, columns: Columns) -> list[str]:
         name = columns.name(j)
         if j in columns.categories:
             return f"{name} = {values(j)[int(high)]}"
-        lower, upper = (repr(bound).removesuffix(".0") for bound in (low, high))
         if high == np.inf:
-            return f"{name} > {lower}"
-        return f"{name} <= {upper}" if low == -np.inf else f"{lower} < {name} <= {upper}"
+            return f"{name} > {columns.threshold_text(j, low)}"
+        up_to = f"{name} <= {columns.threshold_text(j, high)}"
+        return up_to if low == -np.inf else f"{columns.threshold_text(j, low)} < {up_to}"
 
     texts = []
     for itemset in patterns.itemsets.tolist():

@@ -1,6 +1,6 @@
 """Items: the conditions on one column from which patterns are made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from skstream_ep.patterns._bits import WORD, n_words, within
 from skstream_ep.patterns._cuts import find_cuts
 
 TILE_ROWS = 2048  # rows handled together, so that they stay in the processor's cache
+MAX_CUT_ROWS = 30_000
 
 
 class Items(NamedTuple):
@@ -26,7 +27,7 @@ class Items(NamedTuple):
     def take(self, chosen: np.ndarray) -> "Items":
         return Items(self.column[chosen], self.low[chosen], self.high[chosen])
 
-    def bits(self, tiles: list[np.ndarray]) -> np.ndarray:
+    def bits(self, tiles: Iterable[np.ndarray]) -> np.ndarray:
         """The rows that hold each item, of shape (items, words), from `by_column`'s tiles."""
         parts = []
         for tile in tiles:
@@ -40,14 +41,25 @@ def spans(n_rows: int, size: int = TILE_ROWS) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
-def by_column(X: np.ndarray, order: np.ndarray | None = None) -> list[np.ndarray]:
+def by_column(X: np.ndarray, order: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """The rows as tiles of shape (words, columns, 64), padded with missing values."""
     order = np.arange(len(X)) if order is None else order
-    tiles = []
     for rows in spans(len(order)):
-        tiles.append(np.empty((n_words(len(order[rows])), X.shape[1], WORD)))
-        _fill_tile(X, order[rows], tiles[-1])
-    return tiles
+        tile = np.empty((n_words(len(order[rows])), X.shape[1], WORD))
+        _fill_tile(X, order[rows], tile)
+        yield tile
+
+
+def evenly_sampled(block: Block, n_rows: int) -> Block:
+    """About `n_rows` rows at most, spread over each class's rows, with every class among them."""
+    if len(block) <= n_rows:
+        return block
+    counts = np.bincount(block.y)
+    # One row at random from each stretch: a fixed stride could fall in step with the data.
+    spread = (np.arange(n_rows) + np.random.default_rng(0).random(n_rows)) * (len(block) / n_rows)
+    first_of_class = (np.cumsum(counts) - counts)[counts > 0]
+    chosen = np.union1d(spread.astype(np.int64), first_of_class)
+    return block.take(np.argsort(block.y, kind="stable")[chosen])
 
 
 def find_items(
@@ -56,8 +68,9 @@ def find_items(
     """The items of a block, less the categories too rare to be in a pattern."""
     numeric = np.flatnonzero(block.arity == 0)
     has_nominal = len(numeric) < len(block.arity)
-    X = block.X[:, numeric] if has_nominal else block.X
-    position, cuts = find_cuts(X, block.y, discretizer, n_bins)
+    sample = evenly_sampled(block, MAX_CUT_ROWS)
+    X = sample.X[:, numeric] if has_nominal else sample.X
+    position, cuts = find_cuts(X, sample.y, discretizer, n_bins)
     first = np.cumsum(block.arity) - block.arity
     support = np.zeros(first[-1] + block.arity[-1])
     if has_nominal:

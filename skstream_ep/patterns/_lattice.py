@@ -107,19 +107,19 @@ def evaluate(
         for target in range(len(problem.credited)):
             whole, is_open = target * n_views, False
             for view in range(n_views):
-                lane = np.uint64(whole + view)  # unsigned: no test for negative indices
-                floor = grade = np.int64(ceiling[lane])
-                while grade < top and growth[lane] >= problem.growths[np.uint64(grade)]:
+                at = np.uint64(whole + view)  # unsigned: no test for negative indices
+                floor = grade = int(np.int64(ceiling[at]))
+                while grade < top and growth[at] >= problem.growths[np.uint64(grade)]:
                     grade += 1
                 if grade > floor and view:
                     _vote(problem, target, view, floor, grade, cover, lanes, held_out)
                 elif grade > floor:
                     found[n_found, 0], found[n_found, 1] = i, target
                     found[n_found, 2], found[n_found, 3] = floor, grade
-                    found[n_found, 4], found[n_found, 5] = hits[lane], rest_hits[lane]
+                    found[n_found, 4], found[n_found, 5] = hits[at], rest_hits[at]
                     n_found += 1
-                ceiling[lane] = top if growth[lane] < 0 else grade
-                is_open |= ceiling[lane] < top
+                ceiling[at] = top if growth[at] < 0 else grade
+                is_open |= ceiling[at] < top
             if is_open:
                 size, rest_size = problem.sizes[0, whole], problem.sizes[1, whole]
                 expected = n_covered * size / (size + rest_size)

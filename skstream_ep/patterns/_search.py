@@ -124,6 +124,6 @@ def _judge(
             word_merit += soft if total[b] > np.float32(2 * TIE_BREAK) else plain
             missed = one - own[b] / total[b]
             word_error += missed * missed
-        merit += word_merit
-        error += word_error
+        merit += float(word_merit)
+        error += float(word_error)
     return merit / len(y), error / len(y)

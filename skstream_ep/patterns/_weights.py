@@ -56,7 +56,7 @@ def _mark_errors(
                 highest[b] = max(highest[b], of_class[b])
         labels = y[w * WORD : (w + 1) * WORD]
         for b in range(len(labels)):
-            is_wrong = np.int64(best[b] != labels[b])
+            is_wrong = int(best[b] != labels[b])
             wrong[np.uint64(labels[b]), w] |= is_wrong << b
             n_wrong += is_wrong
     return n_wrong

@@ -1,15 +1,15 @@
 """Classification by essential emerging patterns (Chen 2007)."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from skstream_ep._parameters import COUNT, POSITIVE, Interval, StrOptions
+from skstream_ep._parameters import COUNT, Interval, StrOptions
 from skstream_ep._rows import Block
 from skstream_ep.patterns._base import GROWTH, SUPPORT, PatternClassifier
 from skstream_ep.patterns._display import target_names
-from skstream_ep.patterns._items import Items, by_column
+from skstream_ep.patterns._items import Items, by_column, evenly_sampled
 from skstream_ep.patterns._miner import Mined, mine
 from skstream_ep.patterns._search import climb
 from skstream_ep.patterns._weights import reweighted
@@ -20,7 +20,7 @@ CEEP_CONSTRAINTS: dict[str, list[Any]] = {
     "min_growth": [GROWTH, AUTO],
     "per_class": ["boolean"],
     "n_folds": [Interval(Integral, 2, 100, closed="both")],
-    "delta": [POSITIVE],
+    "delta": [Interval(Real, 0, 1e6, closed="right")],
     "max_rounds": [Interval(Integral, 0, None, closed="left")],
     "max_candidates": [COUNT, AUTO],
     "random_state": ["random_state"],
@@ -29,7 +29,7 @@ SUPPORTS = np.array([0.01, 0.04, 0.1, 0.2])
 GROWTHS = np.array([1.5, 2.2, 3.5, 7, 20, np.inf])  # a finer grid overfits the folds
 SEARCH_CANDIDATES, FIXED_CANDIDATES = 20_000, 1_000_000
 MAX_SEARCH_ROWS = 20_000
-MAX_SEARCH_VOTES = 4_000_000  # rows times classes times pairs of thresholds
+MAX_SEARCH_VOTES = 2_000_000  # rows times classes times pairs of thresholds
 MANY_CLASSES = 50  # above this, the search is coarser and common to all classes
 
 
@@ -60,8 +60,8 @@ class CEEPClassifier(PatternClassifier):
     max_rounds : int, default=20
         The most rounds of weighting on a block. 0 leaves every weight at 1.
     discretizer : {"hybrid", "mdlp", "quantile"}, default="hybrid"
-        Where numeric columns are cut. "hybrid" takes MDLP's cuts, and quantiles in the columns
-        that MDLP leaves whole.
+        Where numeric columns are cut. "hybrid" takes MDLP's best few cuts, and quantiles in the
+        columns that MDLP leaves whole.
     n_bins : int, default=3
         Bins of a column that is cut at quantiles.
     one_sided : bool, default=False
@@ -169,13 +169,8 @@ class CEEPClassifier(PatternClassifier):
         """The rows to cross-validate on: all, or a sample that holds every class."""
         if self.random_state is not None:
             block = block.take(self._rng().permutation(len(block)))
-        counts = np.bincount(block.y)
-        limit = min(MAX_SEARCH_ROWS, MAX_SEARCH_VOTES // (np.count_nonzero(counts) * n_pairs))
-        if len(block) <= limit:
-            return block
-        evenly = np.arange(limit) * len(block) // limit
-        first_of_class = (np.cumsum(counts) - counts)[counts > 0]
-        return block.take(np.argsort(block.y, kind="stable")[np.union1d(evenly, first_of_class)])
+        n_classes = int(np.count_nonzero(np.bincount(block.y)))
+        return evenly_sampled(block, min(MAX_SEARCH_ROWS, MAX_SEARCH_VOTES // n_classes // n_pairs))
 
     def _mined(
         self, block: Block, items: Items, supports: np.ndarray, growths: np.ndarray, n_folds: int

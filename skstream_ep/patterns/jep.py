@@ -14,7 +14,7 @@ class JEPClassifier(CountedClassifier):
 
     Parameters
     ----------
-    min_support : float, default=0.01
+    min_support : float, default=0.001
         The least share of a class's rows that a pattern of that class covers.
     max_length : int or "auto", optional
         The most items in a pattern.
@@ -45,7 +45,7 @@ class JEPClassifier(CountedClassifier):
     def __init__(
         self,
         *,
-        min_support: float = 0.01,
+        min_support: float = 0.001,
         max_length: int | str | None = None,
         discretizer: str = "hybrid",
         n_bins: int = 3,

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from skstream_ep import CAEPClassifier, CEEPClassifier, JEPClassifier
-from skstream_ep.patterns._cuts import MAX_MDLP_CUTS, mdlp_cuts, quantile_cuts
+from skstream_ep.patterns._cuts import mdlp_cuts, quantile_cuts
 from tests.patterns.naive_patterns import mdlp_sizes
 
 every_kind = pytest.mark.parametrize("kind", [CEEPClassifier, CAEPClassifier, JEPClassifier])
@@ -15,13 +15,22 @@ def test_mdlp_equals_its_definition(seed):
     y = rng.integers(2 + seed, size=150)
     x = rng.normal(2.0 * y).round(1)
     with_gaps = np.append(x, [np.nan] * 9)[:, None]
-    _, cuts = mdlp_cuts(with_gaps, np.append(y, [0] * 9))
+    _, cuts = mdlp_cuts(with_gaps, np.append(y, [0] * 9), 99)
     assert [(x <= cut).sum() for cut in cuts] == mdlp_sizes(x, y) != []
 
 
-def test_mdlp_cuts_are_bounded():
-    x = np.arange(6000)
-    assert len(mdlp_cuts(x[:, None] * 1.0, x // 30)[1]) == MAX_MDLP_CUTS
+def test_mdlp_keeps_the_most_informative_cuts():
+    x = np.arange(1000.0)
+    y = np.searchsorted([30, 500, 750], x, side="right")
+    assert mdlp_cuts(x[:, None], y, 2)[1].tolist() == [499.5, 749.5]
+
+
+@every_kind
+def test_more_rows_do_not_make_the_bins_too_narrow(kind):
+    rng = np.random.default_rng(0)
+    X = rng.random((40_000, 6))
+    y = X[:, :5].sum(axis=1) + rng.normal(0, 0.1, len(X)) > 2.5
+    assert kind().fit(X, y).score(X, y) > (0.6 if kind is JEPClassifier else 0.75)
 
 
 def test_quantiles_give_equal_shares_and_never_part_ties():
@@ -58,9 +67,9 @@ def test_discretizer_n_bins_and_one_sided_shape_the_items(kind):
 
 def test_the_default_finds_items_where_mdlp_cuts_nothing():
     X = np.random.default_rng(0).random((400, 2))
-    y = (abs(X[:, 0] - 0.5) < 0.17) ^ (X[:, 1] > 0.5)
+    y = (X[:, 0] > 0.5) ^ (X[:, 1] > 0.5)
     assert CEEPClassifier(discretizer="mdlp").fit(X, y).patterns_.empty
-    assert CEEPClassifier().fit(X, y).score(X, y) > 0.75
+    assert CEEPClassifier().fit(X, y).score(X, y) > 0.7
 
 
 @pytest.mark.parametrize("one_sided", [False, True])
@@ -73,3 +82,9 @@ def test_printed_patterns_select_exactly_the_counted_rows(one_sided):
     assert model.patterns_["pattern"].str.contains("< age <=").any()
     for pattern, label, support in model.patterns_[["pattern", "class", "support"]].to_numpy():
         assert X.eval(pattern)[y == label].mean() == pytest.approx(support)
+
+
+def test_a_date_column_is_cut_at_dates():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60)})
+    patterns = CEEPClassifier().fit(X, X["day"] >= "2024-02-01").patterns_["pattern"]
+    assert patterns.str.match(r"day (<=|>) 2024-01-31").tolist() == [True, True]

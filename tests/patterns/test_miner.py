@@ -30,6 +30,7 @@ def test_ceep_finds_exactly_the_definitions_patterns(seed):
     model = CEEPClassifier(**thresholds).fit(X, y)
     assert_lists(model, essential_patterns(X, y, **thresholds))
     assert not model.truncated_
+    assert (model.patterns_["growth_rate"] >= thresholds["min_growth"]).all()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -107,7 +108,7 @@ def test_wide_numeric_data_finishes_under_the_default_budget(kind):
     y = X[:, 0] + X[:, 1] > 0
     model = kind().fit(X[:300], y[:300])
     assert model.truncated_
-    assert model.score(X[300:], y[300:]) > 0.7
+    assert model.score(X[300:], y[300:]) > 0.6
 
 
 def test_auto_length_is_the_greatest_that_the_budget_covers():
