@@ -1,6 +1,7 @@
 """MultiHorizonClassifier through its public face."""
 
 import pickle
+import threading
 
 import joblib
 import matplotlib.pyplot as plt
@@ -11,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
 from skstream_ep import MultiHorizonClassifier
+from skstream_ep.horizon._forest import Forest
 from skstream_ep.horizon._panel import EXPERTS
 from skstream_ep.streams import Hyperplane
 
@@ -170,6 +172,21 @@ def test_wild_sample_weights_leave_finite_probabilities():
     weight = 10.0 ** np.random.default_rng(0).uniform(-80, 80, 3000)
     model = model_of(block_size=100, class_weight="balanced").fit(X, y, weight)
     assert np.isfinite(model.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "budget", "on_threads"), [(1, 4, False), (2, 1, False), (2, 4, True)]
+)
+def test_n_jobs_starts_threads_only_for_long_steps(n_jobs, budget, on_threads, monkeypatch):
+    threads, take_in = set(), Forest.take_in
+
+    def spy(*arguments):
+        threads.add(threading.current_thread())
+        take_in(*arguments)
+
+    monkeypatch.setattr(Forest, "take_in", spy)
+    model_of(n_jobs=n_jobs, budget=budget).partial_fit(*rare_stream(2000))
+    assert (threads != {threading.current_thread()}) == on_threads
 
 
 def test_a_row_gets_the_same_answer_in_any_call():
