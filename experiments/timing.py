@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 import skstream_ep
 from experiments.runner import Experiment
-from skstream_ep.streams import RBF, Hyperplane
+from skstream_ep.streams import RBF, Agrawal, Hyperplane
 
 NAMES = [name.removesuffix("Classifier") for name in skstream_ep.__all__ if "Classifier" in name]
 CALL_ROWS = [1, 100, 1000, 10_000, 100_000]
@@ -128,6 +129,31 @@ def limits(long: int, wide: int, model: str, seed: int) -> dict:
     }
 
 
+def evaluation(n_rows: int, block_size: int, seed: int) -> dict:
+    """The default model's speed through `prequential`, as a share of its speed without."""
+    stream, model = Agrawal(3, noise=0.05, random_state=seed), new("MultiHorizon")
+    n_rows = min(n_rows, 1000 * block_size)
+    (X, y), frame = stream.take(n_rows, as_frame=False), stream.take(n_rows)[0]
+    nominal = list(frame.select_dtypes("category"))
+    frame = frame.astype(dict.fromkeys(nominal, str))
+    model.set_params(categorical_features=frame.columns.isin(nominal))
+
+    def bare(rows: Any) -> None:
+        learner = clone(model).partial_fit(rows[:block_size], y[:block_size])
+        for at in range(block_size, n_rows, block_size):
+            learner.predict(rows[at : at + block_size])
+            learner.partial_fit(rows[at : at + block_size], y[at : at + block_size])
+
+    def evaluated(rows: Any) -> None:
+        skstream_ep.prequential(model, rows, y, block_size=block_size, progress=False)
+
+    calls = [(bare, X), (evaluated, X), (evaluated, frame)]
+    alone, array, strings = np.min(
+        [[seconds_of(*call) for call in calls] for _ in range(3)], axis=0
+    )
+    return {"prequential over bare": alone / array, "strings over an array": array / strings}
+
+
 def gaps(times: pd.DataFrame, key: str, usual: Any, proportional: bool) -> pd.DataFrame:
     """Return each time over what the usual case's time implies, worst first, once a model."""
     others = [other for other in KEYS if other != key]
@@ -163,7 +189,7 @@ def report(experiment: Experiment, times: pd.DataFrame) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--models", nargs="+", choices=NAMES, default=NAMES, metavar="NAME")
-    parser.add_argument("--parts", nargs="+", choices=["sweep", "limits"])
+    parser.add_argument("--parts", nargs="+", choices=["sweep", "limits", "evaluation"])
     parser.add_argument("--inputs", nargs="+", choices=["array", "strings"])
     parser.add_argument("--features", nargs="+", type=int)
     parser.add_argument("--classes", nargs="+", type=int)
@@ -186,6 +212,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         sizes = (500, 100) if quick else (500_000, 5000)
         found = experiment.run("limits", partial(limits, *sizes), model=models)
         experiment.table("Limits", found.drop(columns="seed").groupby("model", sort=False).mean())
+    if "evaluation" in (args.parts or ["evaluation"]):
+        cell = partial(evaluation, 200 if quick else 50_000)
+        found = experiment.run("evaluation", cell, block_size=[100] if quick else [1, 100, 1000])
+        experiment.table("Shares of speed", found.drop(columns="seed").groupby("block_size").mean())
 
 
 if __name__ == "__main__":
