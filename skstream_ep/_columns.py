@@ -61,7 +61,7 @@ class Columns:
         columns = self
         for j, (indices, distinct) in nominal.items():
             known = columns.categories.get(j, {})
-            if len(known) < MAX_CATEGORIES and any(value not in known for value in distinct):
+            if len(known) < MAX_CATEGORIES and not all(map(known.__contains__, distinct)):
                 columns = columns._with_categories(j, indices, distinct)
             X[:, j] = columns._codes(j, indices, distinct)
         if columns.undecided:
@@ -154,7 +154,7 @@ class Columns:
 
     def _codes(self, j: int, indices: np.ndarray, distinct: list[Any]) -> np.ndarray:
         known = self.categories.get(j, {})
-        return np.array([*(known.get(value, np.nan) for value in distinct), np.nan])[indices]
+        return np.array([*map(known.get, distinct), None], dtype=np.float64).take(indices)
 
     def _with_categories(self, j: int, indices: np.ndarray, distinct: list[Any]) -> "Columns":
         known = self.categories.get(j, {})

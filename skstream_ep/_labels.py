@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
 from skstream_ep._jit import borrowing_kernel
+from skstream_ep._rows import widened
 
 MAX_CLASSES = 1000
 SMALL_LABELS = 128  # whole numbers from -1 up are looked up in a table this long, not hashed
@@ -52,9 +53,9 @@ class Labels:
 
     def by_class(self, by_code: np.ndarray) -> np.ndarray:
         """Rearrange a last axis indexed by code into one entry per sorted class."""
-        result = np.zeros((*by_code.shape[:-1], len(self.classes)))
-        result[..., self.positions[: by_code.shape[-1]]] = by_code
-        return result
+        codes = np.full(len(self.classes), len(self.classes) - 1)  # those with none get padding
+        codes[self.positions] = np.arange(len(self.positions))
+        return widened(by_code, len(self.classes)).take(codes, axis=-1).astype(float, copy=False)
 
     def most_probable(self, by_code: np.ndarray) -> np.ndarray:
         """Return each row's likeliest label; of equals, the first in sorted order."""

@@ -135,14 +135,17 @@ def as_categories(values: Any) -> tuple[np.ndarray, list[Any]]:
         if len(categories) <= len(codes) + 20:
             return codes, _listed(categories)
         values = np.asarray(values, dtype=object)
+    if isinstance(values, pd.arrays.ArrowStringArray):  # several times faster than through pandas
+        coded = values.__arrow_array__().combine_chunks().dictionary_encode()
+        indices = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return indices.to_numpy(), coded.dictionary.to_pylist()
     indices, distinct = (
         pd.factorize(values) if isinstance(values, np.ndarray) else values.factorize()
     )
-    return indices, _listed(distinct)
+    return indices, distinct.tolist()
 
 
-def _listed(values: Any) -> list[Any]:
-    array = getattr(values, "_values", values)
-    if isinstance(array, pd.arrays.ArrowStringArray):  # several times faster than through pandas
-        return array.__arrow_array__().to_pylist()
-    return values.tolist()
+def _listed(index: pd.Index) -> list[Any]:
+    if isinstance(index._values, pd.arrays.ArrowStringArray):
+        return index._values.__arrow_array__().to_pylist()
+    return index.tolist()

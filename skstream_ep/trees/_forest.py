@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import inlined_kernel
+from skstream_ep._jit import borrowing_kernel, inlined_kernel
 from skstream_ep.trees._nodes import new_nodes
 
 MAJORITY, NAIVE_BAYES, ADAPTIVE = range(3)  # how a leaf answers
@@ -60,7 +60,7 @@ class Forest(NamedTuple):
     roots: np.ndarray  # (trees,)
     subsets: np.ndarray  # (trees, watched): the features that each tree may use
     bound_scale: np.ndarray  # (classes + 1,): n times the squared split bound, by classes present
-    offsets: np.ndarray  # (features + 1,): where each nominal feature's tallies start
+    widths: np.ndarray  # (features,): the tallies of each; 0 unless nominal
     nodes: np.ndarray
     counts: np.ndarray  # (nodes, classes)
     slots: np.ndarray
@@ -68,13 +68,14 @@ class Forest(NamedTuple):
     cell_of: np.ndarray  # (slots, classes): a cell, or -1
     cells: np.ndarray
     moments: np.ndarray  # (cells, 8, watched)
-    tallies: np.ndarray  # (cells, categories of all features)
+    tallies: np.ndarray  # (cells, categories): those of the watched features, one after another
 
 
 class Scratch(NamedTuple):
     """Working space for one kernel call; kept apart so that predicting writes to no model."""
 
     values: np.ndarray  # (3, watched): a row's watched values; each feature's low and high
+    categories: np.ndarray  # (watched, 3): for each of that row's, its tally, feature and width
     scores: np.ndarray  # (classes,)
     candidates: np.ndarray  # (5, watched * N_THRESHOLDS)
     routes: np.ndarray  # (2, BATCH_ROWS): the leaves of a batch of rows; space to find them
@@ -89,7 +90,7 @@ def new_forest(state: np.ndarray, subsets: np.ndarray, n_features: int) -> Fores
         roots=np.arange(n_trees),
         subsets=np.array(subsets, dtype=np.int32, order="C"),
         bound_scale=np.zeros(1),
-        offsets=np.zeros(n_features + 1, dtype=np.int64),
+        widths=np.zeros(n_features, dtype=np.int64),
         nodes=new_nodes(n_trees),
         counts=np.zeros((n_trees, 0)),
         slots=np.zeros(0, dtype=SLOT),
@@ -105,6 +106,7 @@ def new_scratch(forest: Forest) -> Scratch:
     n_watched = forest.watched.shape[1]
     return Scratch(
         np.empty((3, n_watched)),
+        np.empty((n_watched, 3), dtype=np.uint32),
         np.empty(forest.counts.shape[1]),
         np.empty((5, n_watched * N_THRESHOLDS), dtype=np.float32),
         np.empty((2, BATCH_ROWS), dtype=np.uint32),
@@ -114,19 +116,37 @@ def new_scratch(forest: Forest) -> Scratch:
 def with_room_for(forest: Forest, bound_scale: np.ndarray, widths: np.ndarray) -> Forest:
     """The forest with more classes, or with `widths` tallies for each feature."""
     n_new = len(bound_scale) - len(forest.bound_scale)
-    offsets, tallies = np.concatenate([[0], np.cumsum(widths)]), forest.tallies
-    if offsets[-1] > forest.offsets[-1]:
-        shifts = np.repeat((offsets - forest.offsets)[:-1], np.diff(forest.offsets))
-        tallies = np.zeros((len(forest.cells), offsets[-1]))
-        tallies[:, np.arange(len(shifts)) + shifts] = forest.tallies
+    tallies = forest.tallies
+    if (widths > forest.widths).any():
+        tallies = np.zeros((len(forest.cells), np.sort(widths)[-forest.watched.shape[1] :].sum()))
+        cell_of = forest.cell_of[: forest.state[0]["n_slots"]]
+        _spread(cell_of, forest.watched, forest.widths, forest.tallies, widths, tallies)
     forest.state["spare_nodes"] = 4 * len(forest.roots) + widths.max()
     return forest._replace(
         bound_scale=bound_scale,
-        offsets=offsets,
+        widths=widths,
         counts=_with_columns(forest.counts, n_new, 0),
         cell_of=_with_columns(forest.cell_of, n_new, -1),
         tallies=tallies,
     )
+
+
+@borrowing_kernel
+def _spread(
+    cell_of: np.ndarray,
+    watched: np.ndarray,
+    widths: np.ndarray,
+    tallies: np.ndarray,
+    new_widths: np.ndarray,
+    new_tallies: np.ndarray,
+) -> None:
+    for slot in range(len(cell_of)):
+        for cell in cell_of[slot]:
+            start = new_start = 0
+            for feature in watched[slot, : watched.shape[1] * (cell >= 0)]:
+                for code in range(widths[feature]):
+                    new_tallies[cell, new_start + code] = tallies[cell, start + code]
+                start, new_start = start + widths[feature], new_start + new_widths[feature]
 
 
 def _with_columns(array: np.ndarray, n_new: int, value: int) -> np.ndarray:

@@ -16,10 +16,10 @@ from skstream_ep.trees._forest import (
 from skstream_ep.trees._leaves import (
     answers_by_bayes,
     bayes_class,
-    gather_watched,
     largest,
     leaf_proba,
     observe,
+    read_row,
     total,
 )
 from skstream_ep.trees._nodes import leaf_for, route
@@ -32,7 +32,7 @@ MAX_WAIT = 0.25  # a leaf far from splitting waits until it has grown by this sh
 @borrowing_kernel
 def draw_subset(forest: Forest, subset: np.ndarray) -> None:
     """Fill `subset` with distinct random features, ascending."""
-    state, n_features, n_drawn = forest.state[0], len(forest.offsets) - 1, 0
+    state, n_features, n_drawn = forest.state[0], len(forest.widths), 0
     for feature in range(n_features):
         state["n_draws"] += 1
         if uniform(state["key"], state["n_draws"]) * (n_features - feature) < len(subset) - n_drawn:
@@ -122,15 +122,14 @@ def learn_row(
     if slot < 0:
         return predicted
     record, by_bayes = forest.slots[slot], answers_by_bayes(forest, slot)
-    values = scratch.values[0]
-    gather_watched(forest, slot, X, row, values)
+    n_categories = read_row(forest, scratch, slot, X, row)
     if by_bayes or (weight > 0 and forest.state[0]["leaf_rule"] == ADAPTIVE):
-        bayes = bayes_class(forest, scratch.scores, slot, values)
+        bayes = bayes_class(forest, scratch, slot, n_categories)
         if bayes >= 0:
             record["bayes_lead"] += weight * ((bayes == label) - (predicted == label))
             predicted = bayes if by_bayes else predicted
     if weight > 0:
-        observe(forest, scratch, at, values, own, weight)
+        observe(forest, scratch, at, n_categories, own, weight)
         if record["weight"] >= record["next_attempt"]:
             attempt_split(forest, scratch, at)
     return predicted

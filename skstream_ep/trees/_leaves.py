@@ -28,30 +28,32 @@ UNIFORM_SHARE = 1e-4  # of each answer, so that no known class is called impossi
 
 
 @inlined_kernel
-def gather_watched(forest: Forest, slot: int, X: np.ndarray, row: int, values: np.ndarray) -> None:
-    """Copy the row's values of the features that a slot watches."""
+def read_row(forest: Forest, scratch: Scratch, slot: int, X: np.ndarray, row: int) -> int:
+    """Put in the scratch space what a slot watches of a row; return how many categories it has."""
+    values, categories = scratch.values[0], scratch.categories
     if len(values) == X.shape[1]:
         for i in range(len(values)):
             values[i] = X[row, i]
     else:
         for i in range(len(values)):
             values[i] = X[row, np.uint32(forest.watched[slot, i])]
-
-
-@inlined_kernel
-def _tally_place(forest: Forest, slot: int, i: int, value: float) -> tuple[int, int]:
-    """Where a category is tallied, or -1; and how many places its feature has."""
-    feature = np.uint32(forest.watched[slot, i])
-    start = forest.offsets[feature]
-    width = forest.offsets[feature + np.uint32(1)] - start
-    return (start + int(value) if width > 0 and value < width else -1), width
+    n_categories = start = 0
+    for i in range(len(values) if forest.tallies.shape[1] else 0):
+        width = forest.widths[np.uint32(forest.watched[slot, i])]
+        if width > 0 and values[i] < width:
+            found = categories[n_categories]
+            found[0], found[1], found[2] = start + int(values[i]), i, width
+            n_categories += 1
+        start += width
+    return n_categories
 
 
 @inlined_kernel
 def observe(
-    forest: Forest, scratch: Scratch, at: Index, values: np.ndarray, label: Index, weight: float
+    forest: Forest, scratch: Scratch, at: Index, n_categories: int, label: Index, weight: float
 ) -> None:
-    """Add a row to the statistics of a node with a slot; a negative weight takes it back."""
+    """Add the row just read to a node's statistics; a negative weight takes it back."""
+    values = scratch.values[0]
     slot = forest.nodes[at]["slot"]
     cell = forest.cell_of[slot, label]
     if cell < 0:
@@ -60,11 +62,8 @@ def observe(
         for i in range(len(values)):
             forest.moments[cell, LOW, i], forest.moments[cell, HIGH, i] = np.inf, -np.inf
     _update_moments(forest.moments[cell], values, weight)
-    if forest.tallies.shape[1]:
-        for i in range(len(values)):
-            place, _ = _tally_place(forest, slot, i, values[i])
-            if place >= 0:
-                forest.tallies[cell, place] += weight
+    for j in range(n_categories):
+        forest.tallies[cell, scratch.categories[j, 0]] += weight
     forest.slots[slot]["weight"] += weight
     record = forest.cells[cell]
     record["weight"] += weight
@@ -72,15 +71,6 @@ def observe(
     is_leaf = forest.nodes[at]["feature"] < 0
     if record["until_refresh"] < 0 and is_leaf and forest.state[0]["leaf_rule"] != MAJORITY:
         _refresh_bayes(forest, scratch, at)
-
-
-@inlined_kernel
-def observe_row(
-    forest: Forest, scratch: Scratch, at: Index, X: np.ndarray, row: int, label: int, weight: float
-) -> None:
-    """`observe` a row of X."""
-    gather_watched(forest, forest.nodes[at]["slot"], X, row, scratch.values[0])
-    observe(forest, scratch, at, scratch.values[0], label, weight)
 
 
 @inlined_kernel
@@ -117,7 +107,7 @@ def find_ranges(forest: Forest, slot: int, low: np.ndarray, high: np.ndarray) ->
     for i in range(len(low)):
         feature = forest.watched[slot, i]
         # A range whose square underflows counts as none.
-        if forest.offsets[feature + 1] > forest.offsets[feature] or high[i] - low[i] < 1e-120:
+        if forest.widths[feature] > 0 or high[i] - low[i] < 1e-120:
             low[i] = high[i] = 0.0
 
 
@@ -127,7 +117,7 @@ def tighten_ranges(forest: Forest, slot: int) -> None:
     for cell in forest.cell_of[slot]:
         for i in range(forest.watched.shape[1] if cell >= 0 else 0):
             moments, feature = forest.moments[cell], forest.watched[slot, i]
-            if forest.offsets[feature + 1] == forest.offsets[feature]:
+            if forest.widths[feature] == 0:
                 count = moments[COUNT, i]
                 reach = 6 * math.sqrt(moments[SCATTER, i] / count) if count > 0 else -np.inf
                 moments[LOW, i] = max(moments[LOW, i], moments[MEAN, i] - reach)
@@ -170,23 +160,23 @@ def _gaussian_penalty(moments: np.ndarray, values: np.ndarray) -> float:
 
 
 @inlined_kernel
-def bayes_class(forest: Forest, scores: np.ndarray, slot: int, values: np.ndarray) -> int:
-    """Fill `scores` with naive Bayes log-probabilities; return the best class, or -1."""
+def bayes_class(forest: Forest, scratch: Scratch, slot: int, n_categories: int) -> int:
+    """Score the row just read by naive Bayes log-probabilities; return the best class, or -1."""
+    values, scores, categories = scratch.values[0], scratch.scores, scratch.categories
     best, best_score = -1, -np.inf
     for label in range(len(scores)):
         cell, score = forest.cell_of[slot, label], -np.inf
         if cell >= 0:
             moments = forest.moments[cell]
             score = forest.cells[cell]["log_prior"] - _gaussian_penalty(moments, values)
-            if forest.tallies.shape[1]:
-                chance = 1.0
-                for i in range(len(values)):
-                    place, width = _tally_place(forest, slot, i, values[i])
-                    if place >= 0:
-                        chance *= (forest.tallies[cell, place] + 1) / (moments[COUNT, i] + width)
-                        if chance < 1e-200:
-                            score, chance = score + math.log(chance), 1.0
-                score += math.log(chance)
+            tallies, counts, ways, out_of = forest.tallies[cell], moments[COUNT], 1.0, 1.0
+            for j in range(n_categories):
+                ways *= tallies[categories[j, 0]] + 1
+                out_of *= counts[categories[j, 1]] + categories[j, 2]
+                if out_of > 1e150:
+                    score, ways, out_of = score + math.log(ways / out_of), 1.0, 1.0
+            if n_categories:
+                score += math.log(ways / out_of)
         scores[label] = score
         if score > best_score:
             best, best_score = label, score
@@ -239,6 +229,5 @@ def leaf_proba(forest: Forest, scratch: Scratch, at: Index, X: np.ndarray, row: 
     """Put a leaf's probabilities for a row in the scratch scores."""
     slot, bayes = forest.nodes[at]["slot"], -1
     if answers_by_bayes(forest, slot):
-        gather_watched(forest, slot, X, row, scratch.values[0])
-        bayes = bayes_class(forest, scratch.scores, slot, scratch.values[0])
+        bayes = bayes_class(forest, scratch, slot, read_row(forest, scratch, slot, X, row))
     to_proba(forest, at, scratch.scores, bayes)

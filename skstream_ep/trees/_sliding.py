@@ -8,7 +8,7 @@ import numpy as np
 from skstream_ep._jit import borrowing_kernel, inner_kernel
 from skstream_ep.trees._forest import UNSTARTED, Forest, Scratch, has_room
 from skstream_ep.trees._growth import bound_scale, learn_row, replant, start_slot
-from skstream_ep.trees._leaves import observe_row, tighten_ranges, total
+from skstream_ep.trees._leaves import observe, read_row, tighten_ranges, total
 from skstream_ep.trees._nodes import LEAF, child_for
 from skstream_ep.trees._splits import best_split, standing_gain
 
@@ -102,7 +102,8 @@ def _count(
         if node["slot"] >= 0 and forest.slots[node["slot"]]["born"] <= position:
             forest.counts[at, label] = max(forest.counts[at, label] + weight, 0.0)
             forest.slots[node["slot"]]["next_attempt"] += weight
-            observe_row(forest, scratch, at, X, place, label, weight)
+            n_categories = read_row(forest, scratch, node["slot"], X, place)
+            observe(forest, scratch, at, n_categories, label, weight)
         if is_leaf:
             return False
         at = child_for(node, X[place, node["feature"]])

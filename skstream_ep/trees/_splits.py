@@ -105,10 +105,10 @@ def _unsplit(forest: Forest, slot: int, i: int) -> tuple[float32, float32]:
 
 
 @inlined_kernel
-def _nominal_impurity(forest: Forest, slot: int, feature: int, present: float32) -> float:
+def _nominal_impurity(forest: Forest, slot: int, start: int, stop: int, present: float32) -> float:
     gini, per_weight = forest.state[0]["gini"] != 0, 1 / forest.slots[slot]["weight"]
     after, n_branches = 0.0, 0
-    for place in range(forest.offsets[feature], forest.offsets[feature + 1]):
+    for place in range(start, stop):
         branch = terms = float32(0)
         for cell in forest.cell_of[slot]:
             if cell >= 0 and forest.tallies[cell, place] > 0:
@@ -146,9 +146,10 @@ def best_split(forest: Forest, scratch: Scratch, slot: int) -> tuple[int, float,
         allowed = min(left[j], right) > float32(MIN_BRANCH_SHARE) * present[j]
         after[j] = both if allowed else float32(np.inf)
 
-    best, best_threshold, best_gain, second_gain, j = -1, np.nan, 1e-5, 0.0, 0
+    best, best_threshold, best_gain, second_gain = -1, np.nan, 1e-5, 0.0
+    j = start = 0
     for i in range(len(low)):
-        feature, gain, threshold = forest.watched[slot, i], 0.0, np.nan
+        width, gain, threshold = forest.widths[forest.watched[slot, i]], 0.0, np.nan
         if high[i] > low[i]:
             first = last = 0
             for step in range(1, N_THRESHOLDS):
@@ -159,9 +160,10 @@ def best_split(forest: Forest, scratch: Scratch, slot: int) -> tuple[int, float,
             gain = before[i] - after[j + first]
             threshold = _threshold(low[i], high[i], (first + last) // 2)  # amid a gap
             j += N_THRESHOLDS
-        elif forest.offsets[feature + 1] > forest.offsets[feature]:
+        elif width > 0:
             share, unsplit = _unsplit(forest, slot, i)
-            gain = float(unsplit) - _nominal_impurity(forest, slot, feature, share)
+            gain = float(unsplit) - _nominal_impurity(forest, slot, start, start + width, share)
+            start += width
         second_gain = max(second_gain, min(gain, best_gain))
         if gain > best_gain:
             best, best_threshold, best_gain = i, threshold, gain
@@ -201,7 +203,9 @@ def make_split(forest: Forest, at: Index, i: int, threshold: float, gain: float)
     """Split a leaf on its i-th watched feature, if there is room. It keeps its slot."""
     node = forest.nodes[at]
     slot = node["slot"]
-    feature, n_children = forest.watched[slot, i], 2
+    feature, n_children, start = forest.watched[slot, i], 2, 0
+    for earlier in forest.watched[slot, :i]:
+        start += forest.widths[earlier]
     if np.isnan(threshold):
         for cell in forest.cell_of[slot]:
             if cell >= 0 and forest.moments[cell, COUNT, i] > 0:
@@ -221,7 +225,7 @@ def make_split(forest: Forest, at: Index, i: int, threshold: float, gain: float)
                 score = _standard_score(moments, i, threshold, _inverse_deviation(moments, i))
                 count += moments[COUNT, i] * normal_cdf(-score if child else score)
             elif cell >= 0 and child < n_children - 1:
-                count += max(forest.tallies[cell, forest.offsets[feature] + child], 0.0)
+                count += max(forest.tallies[cell, start + child], 0.0)
             forest.counts[first + child, label] = count
             weight += count
         if weight > most:

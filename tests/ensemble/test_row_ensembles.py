@@ -1,4 +1,5 @@
 import math
+import pickle
 from functools import partial
 
 import numpy as np
@@ -135,6 +136,16 @@ def test_lim_att_has_a_tree_for_each_subset_up_to_a_limit():
     assert len(ep.LimAttClassifier(subset_size=2).fit(*stream(50)).estimators_) == math.comb(4, 2)
     with pytest.raises(ValueError, match="124,750 trees"):
         ep.LimAttClassifier(subset_size=2).fit(np.zeros((2, 500)), [0, 1])
+
+
+def test_members_on_few_features_tally_only_their_own_categories():
+    codes = np.random.default_rng(0).integers(np.arange(1, 301)[:, None] // 10 + 1, size=(300, 100))
+    y = codes[:, 7] % 3
+    model = ep.LimAttClassifier(categorical_features=np.arange(100)).fit(codes, y)
+    alone = ep.HoeffdingTreeClassifier(categorical_features=[0]).fit(codes[:, [7]], y)
+    assert len(pickle.dumps(model)) < 2**21
+    expected = alone.predict_proba(codes[:, [7]])
+    np.testing.assert_allclose(model.estimators_[7].predict_proba(codes), expected)
 
 
 @over(BOOSTERS)

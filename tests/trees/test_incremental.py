@@ -57,7 +57,8 @@ def test_naive_bayes_leaves_match_scikit_learn():
     stump = {"leaf_prediction": "naive_bayes", "grace_period": 1e9}
     numeric = HoeffdingTreeClassifier(**stump).fit(X[:, :2], y).predict_proba(X[:, :2])
     assert np.abs(numeric - GaussianNB().fit(X[:, :2], y).predict_proba(X[:, :2])).mean() < 0.005
-    codes = np.digitize(X, [-1, 0.5, 2])
+    codes = np.digitize(X, [-2, -1, 0, 0.5, 2])
+    codes[:1000] //= 4  # so that the tallies widen on the way
     nominal = HoeffdingTreeClassifier(categorical_features=[0, 1, 2], **stump).fit(codes, y)
     expected = CategoricalNB().fit(codes, y).predict_proba(codes)
     np.testing.assert_allclose(nominal.predict_proba(codes), expected, atol=0.02)
