@@ -10,7 +10,7 @@ demo: $(READY)
 	$(BIN)/skstream-ep evaluate --model multihorizon --model ceepce --model awe --plot demo.png
 
 test: $(READY)
-	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

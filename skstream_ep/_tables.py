@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 MAX_COLUMNS = 10_000
+SHORT_COLUMN = 64  # rows; Python codes so few before Arrow has set itself up
 DATES = ("date", "datetime", "datetime64")  # as pandas names the content of an object column
 
 
@@ -136,13 +137,21 @@ def as_categories(values: Any) -> tuple[np.ndarray, list[Any]]:
             return codes, _listed(categories)
         values = np.asarray(values, dtype=object)
     if isinstance(values, pd.arrays.ArrowStringArray):  # several times faster than through pandas
-        coded = values.__arrow_array__().combine_chunks().dictionary_encode()
-        indices = coded.indices.fill_null(-1) if coded.null_count else coded.indices
-        return indices.to_numpy(), coded.dictionary.to_pylist()
+        return _text_as_categories(values.__arrow_array__())
     indices, distinct = (
         pd.factorize(values) if isinstance(values, np.ndarray) else values.factorize()
     )
     return indices, distinct.tolist()
+
+
+def _text_as_categories(text: Any) -> tuple[np.ndarray, list[Any]]:
+    if len(text) <= SHORT_COLUMN:
+        index_of: dict[str | None, int] = {None: -1}
+        indices = [index_of.setdefault(value, len(index_of) - 1) for value in text.to_pylist()]
+        return np.array(indices), list(index_of)[1:]
+    coded = text.combine_chunks().dictionary_encode()
+    filled = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+    return filled.to_numpy(), coded.dictionary.to_pylist()
 
 
 def _listed(index: pd.Index) -> list[Any]:
