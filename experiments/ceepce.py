@@ -46,9 +46,11 @@ PRINTED = {  # CEEP's accuracy in the thesis
 FIRST_FOLD_SEED = 100  # the defaults were chosen on folds with smaller seeds
 
 
-def hyperplane(n_train, model, seed, block=250, members=6, drifting=2, features=10):
+def hyperplane(n_train, model, seed, block=250, members=6, drifting=2, features=10, step=0.1):
     """Learn the first rows of the thesis's stream in blocks, and test on the next 1,000."""
-    stream = Hyperplane(n_features=features, n_drifting=drifting, n_values=4, random_state=seed)
+    stream = Hyperplane(
+        n_features=features, n_drifting=drifting, magnitude=step, n_values=4, random_state=seed
+    )
     X, y = stream.take(n_train + 1000)
     learner = STREAM_MODELS[model](members).set_params(block_size=block)
     return {"accuracy": learner.fit(X[:n_train], y[:n_train]).score(X[n_train:], y[n_train:])}
@@ -78,6 +80,7 @@ def main(argv=None):
     sweep("block", "block size", block=[250, 500, 750, 1000, 1250, 1500])
     sweep("members", "members", members=[2, 4, 6, 8], block=[500])
     sweep("drifting", "drifting features", drifting=[2, 4, 6, 8], block=[500])
+    sweep("drifting", "fast-drifting features", drifting=[2, 4, 6, 8], block=[500], step=[0.4])
     sweep("features", "features", features=[10, 20, 30, 40])
 
     sets = list(PRINTED)[: 1 if quick else None]

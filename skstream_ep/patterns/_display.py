@@ -108,7 +108,7 @@ def explanation(
 
 def target_names(credited: np.ndarray, labels: Labels) -> np.ndarray:
     """The label of each class, or "not LABEL" for a complement."""
-    own, opposed = credited.T
+    own, opposed = credited[:, 0], credited[:, 1]
     names = labels.decode(np.where(own >= 0, own, opposed))
     if (own < 0).any():
         names = names.astype(object)
