@@ -9,6 +9,7 @@ from skstream_ep.patterns._bits import WORD
 from skstream_ep.patterns._miner import Mined
 
 MAX_SWEEPS = 4
+FEW_CLASSES = 10  # a sweep's cost is quadratic in the classes, so more get one step each
 # A row counts as m / (|m| + SOFTNESS) for its margin m: accuracy, but steadier on few rows.
 SOFTNESS = 0.04
 TIE_BREAK = 1e-6  # the class shares' part in a score; a matched pattern gives far more
@@ -30,12 +31,13 @@ def climb(mined: Mined, per_class: bool) -> Choice:
     own = np.arange(len(prior))
     against = own + len(own) if len(credited) > len(own) else own[::-1]
     best, trial = np.zeros((2, len(credited) + 1), dtype=np.int64)
+    max_steps = MAX_SWEEPS * len(best) if len(own) <= FEW_CLASSES else len(own)
     error = _climb(
         mined.held_out,
         mined.y.astype(np.float32),
         prior,
         np.ascontiguousarray(against),
-        MAX_SWEEPS if per_class else 0,
+        max_steps if per_class else 0,
         best,
         trial,
         np.empty((3, WORD), dtype=np.float32),
@@ -49,7 +51,7 @@ def _climb(
     y: np.ndarray,
     prior: np.ndarray,
     against: np.ndarray,
-    max_sweeps: int,
+    max_steps: int,
     best: np.ndarray,
     trial: np.ndarray,
     scratch: np.ndarray,
@@ -68,7 +70,7 @@ def _climb(
             highest, error = merit, its_error
             _copy(trial, best)
     n_settled = 0
-    for step in range(max_sweeps * len(best)):
+    for step in range(max_steps):
         axis = step % len(best)
         _copy(best, trial)
         present, n_settled = best[axis], n_settled + 1

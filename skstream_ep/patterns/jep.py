@@ -16,30 +16,15 @@ class JEPClassifier(CountedClassifier):
     ----------
     min_support : float, default=0.001
         The least share of a class's rows that a pattern of that class covers.
-    max_length : int or "auto", optional
-        The most items in a pattern.
-    discretizer, n_bins, one_sided
-        How numeric columns become items, as in `CEEPClassifier`.
-    max_candidates : int, default=200_000
-        The work budget: the most itemsets of two or more items to count. Past it, only the
-        strongest itemsets are extended.
-    block_size : int, optional
-        Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
-        Numeric columns to treat as nominal. Text, category and boolean columns always are.
+    max_length, discretizer, n_bins, one_sided, max_candidates, block_size, categorical_features
+        As in `CAEPClassifier`.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The class labels, sorted.
     patterns_ : data frame
-        Columns `pattern`, `class`, `support`, `growth_rate` and `weight`, strongest first.
-    truncated_ : bool
-        Whether the work budget left candidates uncounted, so that patterns may be missing.
-    n_candidates_ : int
-        How much of the work budget was used.
-    n_blocks_, n_rows_ : int
-        The blocks and rows learned.
+        Columns `pattern`, `class`, `support`, `growth_rate` and `weight`, which is always 1.
+    classes_, truncated_, n_candidates_, n_blocks_, n_rows_
+        As in `CAEPClassifier`.
     """
 
     def __init__(
