@@ -136,6 +136,8 @@ def as_categories(values: Any) -> tuple[np.ndarray, list[Any]]:
         if len(categories) <= len(codes) + 20:
             return codes, _listed(categories)
         values = np.asarray(values, dtype=object)
+    if isinstance(values, np.ndarray) and values.dtype == bool:
+        return values.astype(np.int8), [False, True]
     if isinstance(values, pd.arrays.ArrowStringArray):  # several times faster than through pandas
         return _text_as_categories(values.__arrow_array__())
     indices, distinct = (

@@ -14,7 +14,8 @@ from skstream_ep._jit import borrowing_kernel
 from skstream_ep._parameters import COUNT, Interval, StrOptions
 from skstream_ep._rows import Block, widened
 from skstream_ep.base import UnweightedClassifier
-from skstream_ep.patterns._display import Voter, explanation, pattern_table
+from skstream_ep.patterns._display import Catalogue, Voter
+from skstream_ep.patterns._explanation import explanation
 from skstream_ep.patterns._items import Items, by_column, find_items, spans
 from skstream_ep.patterns._pattern_set import PatternSet
 
@@ -44,7 +45,7 @@ class PatternModel(UnweightedClassifier):
     @property
     def patterns_(self) -> pd.DataFrame:
         self._check_fitted()
-        return pattern_table(self._voters(), self._columns, self._labels)[0]
+        return Catalogue(self._voters()).table(self._columns, self._labels, slice(None))
 
     def explain(self, X: ArrayLike, max_patterns: int | None = 10) -> pd.DataFrame:
         """Return the patterns behind each row's prediction, the weightiest first.

@@ -1,5 +1,6 @@
 """A model's patterns, and scoring rows by them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,18 @@ class PatternSet(NamedTuple):
     credited: np.ndarray  # (n, 2), the class it speaks for and the class it speaks against, or -1
     hits: np.ndarray  # (n, 2), the rows it covers in its target and in the rest
     sizes: np.ndarray  # (n, 2), all the rows of its target and of the rest; at least 1
+
+    @classmethod
+    def join(cls, sets: Sequence["PatternSet"]) -> "PatternSet":
+        """All the sets' patterns and items, one set after another."""
+        items, itemsets, *counts = zip(*sets, strict=True)
+        shape = (sum(map(len, itemsets)), max(own.shape[1] for own in itemsets))
+        joined, start, first_item = np.full(shape, -1, dtype=np.int32), 0, 0
+        for own, own_items in zip(itemsets, items, strict=True):
+            joined[start : start + len(own), : own.shape[1]] = own + first_item * (own >= 0)
+            start, first_item = start + len(own), first_item + len(own_items.column)
+        all_items = Items(*map(np.concatenate, zip(*items, strict=True)))
+        return cls(all_items, joined, *map(np.concatenate, counts))
 
     @property
     def supports(self) -> np.ndarray:

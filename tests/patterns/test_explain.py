@@ -4,7 +4,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from skstream_ep import CAEPClassifier, CEEPCEClassifier, CEEPClassifier, JEPClassifier
-from skstream_ep.patterns import _display
+from skstream_ep.patterns import _explanation
 from tests.patterns.naive_patterns import item_sets, random_table
 
 COLUMNS = ["pattern", "class", "support", "growth_rate", "weight"]
@@ -25,7 +25,7 @@ every_model = pytest.mark.parametrize(
 @every_model
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_matched_patterns_add_up_to_the_predicted_probability(model, n_classes, monkeypatch):
-    monkeypatch.setattr(_display, "MAX_TILE_CELLS", 2000)
+    monkeypatch.setattr(_explanation, "MAX_TILE_CELLS", 2000)
     X, y = random_table(4, 400, n_classes=n_classes)
     told = model.fit(X, y).explain(X, max_patterns=None)
     assert list(model.patterns_) == COLUMNS
@@ -59,3 +59,27 @@ def test_a_row_without_patterns_keeps_its_line(kind):
     told = model.explain(np.zeros((2, 2)))
     assert told[["row", "prediction"]].to_numpy().tolist() == [[0, 5], [1, 5]]
     assert told[["pattern", "contribution"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("one_sided", [False, True])
+def test_an_ensemble_lists_once_what_its_members_share(one_sided, monkeypatch):
+    monkeypatch.setattr(_explanation, "FIRST_ROOM", 8)
+    rng = np.random.default_rng(0)
+    X = rng.integers(6, size=(900, 9)).astype(float)
+    y = X[:, :5].sum(axis=1) + rng.normal(size=900) > 12.5
+    model = CEEPCEClassifier(block_size=300, one_sided=one_sided).fit(X, y)
+    shares = model.weights_ / model.weights_.sum()
+    held = pd.concat(
+        member.patterns_.assign(weight=member.patterns_["weight"] * share)
+        for member, share in zip(model.estimators_, shares, strict=True)
+    )
+    expected = held.groupby(["pattern", "class"])["weight"].sum()
+    assert len(expected) < len(held)
+    pooled = model.patterns_.set_index(["pattern", "class"])["weight"].sort_index()
+    pd.testing.assert_series_equal(pooled, expected)
+
+    everything = model.explain(X[:70], max_patterns=None)
+    assert everything.groupby("row").size().max() > 9
+    for limit in (1, 8, 9, 10**12):
+        expected = everything.groupby("row").head(limit).reset_index(drop=True)
+        pd.testing.assert_frame_equal(model.explain(X[:70], max_patterns=limit), expected)
