@@ -37,7 +37,7 @@ def size(n_rows, model, seed):
 
 
 def recovery(length, model, seed):
-    stream = ConceptSequence([Agrawal(2), Agrawal(4)], length, noise=0.05, random_state=seed)
+    stream = ConceptSequence([Agrawal(6), Agrawal(2)], length, noise=0.05, random_state=seed)
     result = ep.prequential({model: new(model)}, stream.blocks(length // 100, 2 * length))
     accuracy = result.per_block().accuracy.to_numpy()
     spans = {"before": 89, "20,000 after": 119, "40,000 after": 139, "90,000 after": 189}
@@ -97,9 +97,9 @@ def main(argv=None):
     long = run("long", cell, model=["HoeffdingTree", "AUE2", "EDW"], limit=[2], seed=[0])
     table("A long stream in 2 MiB", long, "rows", "model", ["MiB", "ms"])
 
-    models, sizes = ["EDW", "AdaptiveRandomForest"], [500] if quick else [500, 50_000]
+    models, sizes = ["EDW", "AdaptiveRandomForest"], [500] if quick else [500, 100_000]
     gains = run(
-        "jobs", partial(workers, 1000 if quick else 500_000), model=models, block_size=sizes
+        "jobs", partial(workers, 1000 if quick else 1_500_000), model=models, block_size=sizes
     )
     table("Speed-up of partial_fit with two workers", gains, "model", "block_size", "speed-up")
 

@@ -38,7 +38,9 @@ def inner_kernel(function: Function, **options: Any) -> Function:
 
     Called from Python, it runs as plain Python.
     """
-    return register_jitable(_nrt=False, error_model="numpy", **options)(function)
+    # Left unset, `forceinline` is inherited, and the callee compiled again for each kind of caller.
+    options = {"_nrt": False, "error_model": "numpy", "forceinline": False, **options}
+    return register_jitable(**options)(function)
 
 
 def inlined_kernel(function: Function) -> Function:

@@ -118,7 +118,11 @@ def test_the_callers_arrays_are_neither_written_nor_kept(kind):
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_n_jobs_and_backend_change_nothing(kind, backend, monkeypatch):
     X, y = messy_stream(900)
-    expected = learn_in_calls(make(kind), X, y, 300).predict_proba(X)
+    serial = learn_in_calls(make(kind), X, y, 300)
+    untiled = serial.predict_proba(X)
+    monkeypatch.setattr(_parallel, "TILE_ROWS", 256)
+    expected = serial.predict_proba(X)
+    np.testing.assert_allclose(expected, untiled, atol=1e-9)
     monkeypatch.setattr(_parallel, "MIN_PARALLEL_SECONDS", 0)
     with joblib.parallel_config(backend=backend):
         model = learn_in_calls(make(kind, n_jobs=2), X, y, 300)

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from skstream_ep._members import member_proba
-from skstream_ep._parallel import run_tasks
 from skstream_ep._rows import Block
 from skstream_ep.base import MAX_HISTORY, UnweightedClassifier
 from skstream_ep.drift._trigger import SPAN, find_trigger
@@ -13,21 +11,17 @@ from skstream_ep.trees._inspection import ForestInspection
 
 DRIFT_THRESHOLD = 15.0
 FEWEST_WATCHED = 5  # rows of each class in a block
-SECONDS_PER_VOTE = 2e-7  # roughly, for one member on one row
 
 
 class BalancedEnsemble(ForestInspection, UnweightedClassifier, BlockEnsemble):
     """Base of ensembles that remember rare classes, and to which every class counts alike."""
 
+    _seconds_per_vote = 2e-7  # roughly, for one member on one row
+
     def _start(self) -> None:
         super()._start()
         self._memory = MinorityMemory.empty(self.n_features_in_)
         self._wrong = np.empty(0, dtype=bool)  # whether each row last watched was misclassified
-
-    def _member_probas(self, X: np.ndarray) -> np.ndarray:
-        tasks = [(member, X, self._n_classes) for member in self._members]
-        probas = run_tasks(member_proba, tasks, self.n_jobs, SECONDS_PER_VOTE * len(X) * len(tasks))
-        return np.array(probas).reshape(len(tasks), len(X), self._n_classes)
 
     def _watch(self, block: Block, proba: np.ndarray, offsets: np.ndarray | None = None) -> None:
         """Watch as many rows of each class: the plain error hardly shows a rare one's drift.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skstream_ep._members import as_shown, fit_members, member_proba
+from skstream_ep._parallel import in_tiles, run_tasks
 from skstream_ep._parameters import COUNT, N_JOBS
 from skstream_ep._rows import Block
 from skstream_ep.ensemble._member_owner import MemberOwner
@@ -15,7 +16,7 @@ class BlockEnsemble(MemberOwner):
     """Base of ensembles that gain one candidate member a block.
 
     An algorithm names its default member and `_weigh`, and overrides `_select`, `_train` or
-    `_proba` where its paper differs.
+    `_vote` where its paper differs.
 
     Attributes
     ----------
@@ -32,6 +33,7 @@ class BlockEnsemble(MemberOwner):
     }
     n_estimators: int
     n_jobs: int | None
+    _seconds_per_vote = 1e-7  # a rough guess at one member's time for one row
 
     @abstractmethod
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
@@ -71,6 +73,12 @@ class BlockEnsemble(MemberOwner):
         self._members, self.weights_ = self._train(old, candidate, block), weights[kept]
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
+        return in_tiles(self._vote, X, self.n_jobs, self._seconds_to_predict(len(X)))
+
+    def _seconds_to_predict(self, n_rows: int) -> float:
+        return n_rows * len(self._members) * self._seconds_per_vote
+
+    def _vote(self, X: np.ndarray) -> np.ndarray:
         total = np.zeros((len(X), self._n_classes))
         for member, share in zip(self._members, self._shares(), strict=True):
             if share > 0:
@@ -84,8 +92,12 @@ class BlockEnsemble(MemberOwner):
 
     def _member_probas(self, X: np.ndarray) -> np.ndarray:
         probas = np.empty((len(self._members), len(X), self._n_classes))
-        for i, member in enumerate(self._members):
-            probas[i] = member_proba(member, X, self._n_classes)
+
+        def fill(proba: np.ndarray, member: Any) -> None:
+            proba[:] = member_proba(member, X, self._n_classes)
+
+        tasks = list(zip(probas, self._members, strict=True))
+        run_tasks(fill, tasks, self.n_jobs, self._seconds_to_predict(len(X)), on_threads=True)
         return probas
 
 
@@ -98,7 +110,9 @@ def true_class_proba(probas: np.ndarray, block: Block) -> np.ndarray:
 
 def mean_squared_error(probas: np.ndarray, block: Block) -> np.ndarray:
     """MSE_i: the weighted mean of (1 - p(y|x))^2."""
-    return (1 - true_class_proba(probas, block)) ** 2 @ block.weight / block.weight.sum()
+    gaps = true_class_proba(probas, block)
+    gaps -= 1
+    return np.square(gaps, out=gaps) @ block.weight / block.weight.sum()
 
 
 def random_guess_error(block: Block) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skstream_ep._members import new_member
-from skstream_ep._parallel import n_workers, run_tasks
+from skstream_ep._parallel import in_tiles, run_tasks
 from skstream_ep._parameters import COUNT, N_JOBS, OPEN_FRACTION
 from skstream_ep._rows import Block
 from skstream_ep.base import MAX_HISTORY, parameter_names
@@ -125,7 +125,7 @@ class RowEnsemble(ForestInspection, EngineClassifier):
             self.drift_points_ = [*self.drift_points_, *points.tolist()][-MAX_HISTORY:]
 
     def _seconds_to_learn(self, rows: Block) -> float:
-        return 2 * self._seconds_to_predict(len(rows))
+        return 3 * self._seconds_to_predict(len(rows))
 
     def _seconds_to_predict(self, n_rows: int) -> float:
         n_members = len(self._crews) * len(self._crews[0].members)
@@ -134,12 +134,7 @@ class RowEnsemble(ForestInspection, EngineClassifier):
         )
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
-        seconds = self._seconds_to_predict(len(X))
-        workers = n_workers(self.n_jobs, seconds)
-        if workers == 1:
-            return self._vote(X)
-        parts = [(part,) for part in np.array_split(X, workers)]
-        return np.concatenate(run_tasks(self._vote, parts, workers, seconds))
+        return in_tiles(self._vote, X, self.n_jobs, self._seconds_to_predict(len(X)))
 
     def _vote(self, X: np.ndarray) -> np.ndarray:
         votes = self._votes(self._records())

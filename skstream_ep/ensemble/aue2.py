@@ -29,7 +29,7 @@ class AUE2Classifier(UpdatedEnsemble):
     categorical_features : list of names or positions, or a mask, optional
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
     n_jobs : int, optional
-        How many members joblib trains at once.
+        How many members joblib trains or asks at once.
     random_state : int or RandomState, optional
         Seeds the members that draw random numbers.
 

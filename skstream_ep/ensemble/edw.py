@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from skstream_ep._jit import borrowing_kernel
 from skstream_ep._parameters import FRACTION
 from skstream_ep._rows import Block
-from skstream_ep.ensemble._block_loop import true_class_proba
 from skstream_ep.ensemble._updated import UpdatedEnsemble, reference_error
+from skstream_ep.trees._leaves import largest
 from skstream_ep.trees.gaussian import GaussianTreeClassifier
 
 
@@ -59,11 +60,20 @@ class EDWClassifier(UpdatedEnsemble):
         return GaussianTreeClassifier(grace_period=100)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
-        true = true_class_proba(probas, block)
-        costs = np.maximum(1 - 2 * true, 0) ** 2
-        if block.n_classes > 2:  # with two, a row that costs anything is misclassified
-            costs *= probas.argmax(axis=2) != block.y
-        errors = np.append(costs @ block.weight / block.weight.sum(), 0)
+        errors = np.zeros(len(probas) + 1)
+        _sum_costs(probas, block.y, block.weight, errors)
+        errors /= block.weight.sum()
         reference = reference_error(block)
         weights = self.theta / (reference + errors) + (1 - self.theta) * (reference - errors)
         return np.maximum(weights, 0)
+
+
+@borrowing_kernel
+def _sum_costs(probas: np.ndarray, y: np.ndarray, weight: np.ndarray, totals: np.ndarray) -> None:
+    for member in range(len(probas)):
+        total = 0.0
+        for row in range(len(y)):
+            proba = probas[member, row]
+            is_wrong = largest(proba) != y[row]
+            total += is_wrong * weight[row] * max(1 - 2 * proba[y[row]], 0.0) ** 2
+        totals[member] = total

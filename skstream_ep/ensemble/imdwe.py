@@ -65,7 +65,7 @@ class IMDWEClassifier(BalancedEnsemble):
     categorical_features : list of names or positions, or a mask, optional
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
     n_jobs : int, optional
-        How many members joblib scores at once.
+        How many members joblib asks at once.
     random_state : int or RandomState, optional
         Seeds the samplers and the members.
 

@@ -151,7 +151,7 @@ class WSECClassifier(ForestInspection, BlockEnsemble):
     def _select(self, weights: np.ndarray) -> np.ndarray:
         return np.arange(len(weights))[-self.n_estimators :]
 
-    def _proba(self, X: np.ndarray) -> np.ndarray:
+    def _vote(self, X: np.ndarray) -> np.ndarray:
         """Shares of the votes. The mean probabilities are one vote more, and so only break ties."""
         voters = np.flatnonzero(self.weights_)
         votes, rows = np.zeros((len(X), self._n_classes)), np.arange(len(X))

@@ -1,13 +1,12 @@
 """The experts, and what each of them learns from."""
 
-from collections.abc import Callable
 from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
-from skstream_ep._parallel import n_workers
+from skstream_ep._parallel import run_tasks
 from skstream_ep._rows import Block
 from skstream_ep.horizon._additive import Additive
 from skstream_ep.horizon._concepts import Change, Concept, Concepts
@@ -100,14 +99,17 @@ class Panel:
         concept = self.concepts.present
         concept_leaves = None if switched else reached[1]
         concept_slots = concept.forest.memory.add(concept_rows)
-        _run(
+        run_tasks(
+            call,
             [
-                partial(self.long.take_in, block, slots, reached[0]),
-                partial(self._learn_scaled, block, slots, switched, rng),
-                partial(concept.forest.take_in, concept_rows, concept_slots, concept_leaves),
-                partial(self.neighbours.learn, block, self.long.importances(), class_shares),
+                (self.long.take_in, block, slots, reached[0]),
+                (self._learn_scaled, block, slots, switched, rng),
+                (concept.forest.take_in, concept_rows, concept_slots, concept_leaves),
+                (self.neighbours.learn, block, self.long.importances(), class_shares),
             ],
-            n_workers(n_jobs, len(block) * (8e-6 * self.budget + 2e-7 * self.width)),
+            n_jobs,
+            len(block) * (8e-6 * self.budget + 2e-7 * self.width),
+            on_threads=True,  # the jobs change large arrays in place
         )
 
     def _follow_concept(
@@ -180,12 +182,3 @@ class Panel:
         self, memory: Memory, n_trees: int, renewal: float, rng: np.random.Generator
     ) -> Forest:
         return Forest(memory, max(round(self.budget * n_trees), 1), self.budget * renewal, rng)
-
-
-def _run(jobs: list[Callable[[], None]], workers: int) -> None:
-    """The jobs change large arrays in place, so they run on threads whatever the backend."""
-    if workers > 1:
-        Parallel(min(workers, len(jobs)), require="sharedmem")(delayed(job)() for job in jobs)
-    else:
-        for job in jobs:
-            job()

@@ -91,6 +91,11 @@ class MultiHorizonClassifier(BlockClassifier):
         "n_jobs": N_JOBS,
         "random_state": ["random_state"],
     }
+    budget: float
+    window_size: int
+    class_weight: dict[Any, float] | str | None
+    experts: Sequence[str] | None
+    n_jobs: int | None
 
     def __init__(
         self,
@@ -104,14 +109,7 @@ class MultiHorizonClassifier(BlockClassifier):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.budget = budget
-        self.window_size = window_size
-        self.class_weight = class_weight
-        self.experts = experts
-        self.block_size = block_size
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     @property
     def expert_weights_(self) -> pd.DataFrame:

@@ -37,7 +37,7 @@ class IncrementalTree(TreeInspection, EngineClassifier):
         return proba
 
     def _seconds_to_learn(self, rows: Block) -> float:
-        return len(rows) * (5e-8 + 2e-9 * rows.X.shape[1] * rows.n_classes)
+        return len(rows) * (8e-8 + 2e-9 * rows.X.shape[1] * rows.n_classes)
 
     def _structure(self) -> tuple[np.ndarray, np.ndarray]:
         tree = live_part(self._forests[0], slice(1))

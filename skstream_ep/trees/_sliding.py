@@ -103,7 +103,7 @@ def _count(
             forest.counts[at, label] = max(forest.counts[at, label] + weight, 0.0)
             forest.slots[node["slot"]]["next_attempt"] += weight
             n_categories = read_row(forest, scratch, node["slot"], X, place)
-            observe(forest, scratch, at, n_categories, label, weight)
+            observe(forest, scratch, np.uint32(at), n_categories, np.uint32(label), weight)
         if is_leaf:
             return False
         at = child_for(node, X[place, node["feature"]])
