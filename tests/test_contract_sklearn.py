@@ -9,13 +9,12 @@ from tests.contract import CLASSIFIERS, every_classifier
 
 
 def expected_failures(model):
-    if type(model).__name__ == "C45Classifier":
-        return {}
-    return {
-        "check_sample_weight_equivalence_on_dense_data": (
+    reasons = {"check_sample_weight_equivalence_on_sparse_data": "1.6 runs it whatever the tags."}
+    if type(model).__name__ != "C45Classifier":
+        reasons["check_sample_weight_equivalence_on_dense_data"] = (
             "It shuffles the weighted rows, and learning depends on order and on row counts."
         )
-    }
+    return reasons
 
 
 @parametrize_with_checks([kind() for kind in CLASSIFIERS], expected_failed_checks=expected_failures)

@@ -96,7 +96,7 @@ def test_a_pipelines_view_does_not_depend_on_how_calls_are_cut():
 
 
 def test_gaps_are_filled_only_for_an_estimator_that_needs_it():
-    X = np.where(np.arange(200) % 2, np.nan, 1.0)[:, None]
+    X = np.resize([np.nan, 0, np.nan, 1, np.nan, 2], (300, 1))  # gaps filled by the mean pass for 1
     y = np.isnan(X[:, 0])
     marked = make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())
     for estimator, score in [(DecisionTreeClassifier(), 1), (marked, 1), (RidgeClassifier(), 0.5)]:
