@@ -20,6 +20,7 @@ STREAMS = {  # the paper's tables of stream parameters are lost
 }
 MODELS = {
     "EDW": ep.EDWClassifier(),
+    "EDW by weight": ep.EDWClassifier(eviction="weight"),
     "AUE2": ep.AUE2Classifier(),
     "OzaBag": ep.OzaBagClassifier(),
     "LevBag": ep.LeveragingBagClassifier(),

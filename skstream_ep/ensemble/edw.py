@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skstream_ep._jit import borrowing_kernel
-from skstream_ep._parameters import FRACTION
+from skstream_ep._parameters import FRACTION, StrOptions
 from skstream_ep._rows import Block
 from skstream_ep.ensemble._updated import UpdatedEnsemble, reference_error
 from skstream_ep.trees._leaves import largest
@@ -25,6 +25,9 @@ class EDWClassifier(UpdatedEnsemble):
         The member. By default `GaussianTreeClassifier(grace_period=100)`.
     theta : float, default=0.5
         The share of the weight that is inverse to the error, rather than linear in it.
+    eviction : {"error", "weight"}, default="error"
+        Who makes way for the new member: the one that misclassified most of the block, or the one
+        of least weight. ISE spares a member that hedges, so "weight" drops trees as they grow sure.
     n_estimators, block_size, max_memory_mb, categorical_features, n_jobs, random_state
         As in `AUE2Classifier`.
 
@@ -39,8 +42,10 @@ class EDWClassifier(UpdatedEnsemble):
     _parameter_constraints: dict[str, list[Any]] = {
         **UpdatedEnsemble._parameter_constraints,
         "theta": [FRACTION],
+        "eviction": [StrOptions({"error", "weight"})],
     }
     theta: float
+    eviction: str
 
     def __init__(
         self,
@@ -48,6 +53,7 @@ class EDWClassifier(UpdatedEnsemble):
         *,
         n_estimators: int = 10,
         theta: float = 0.5,
+        eviction: str = "error",
         block_size: int | None = None,
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -60,20 +66,29 @@ class EDWClassifier(UpdatedEnsemble):
         return GaussianTreeClassifier(grace_period=100)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
-        errors = np.zeros(len(probas) + 1)
-        _sum_costs(probas, block.y, block.weight, errors)
+        errors, self._mistakes = np.zeros((2, len(probas) + 1))
+        _sum_costs(probas, block.y, block.weight, errors, self._mistakes)
         errors /= block.weight.sum()
         reference = reference_error(block)
         weights = self.theta / (reference + errors) + (1 - self.theta) * (reference - errors)
         return np.maximum(weights, 0)
 
+    def _select(self, weights: np.ndarray) -> np.ndarray:
+        if self.eviction == "weight":
+            return super()._select(weights)
+        worst_first = np.lexsort((weights, -self._mistakes))
+        return super()._select(np.argsort(worst_first))
+
 
 @borrowing_kernel
-def _sum_costs(probas: np.ndarray, y: np.ndarray, weight: np.ndarray, totals: np.ndarray) -> None:
+def _sum_costs(
+    probas: np.ndarray, y: np.ndarray, weight: np.ndarray, costs: np.ndarray, mistakes: np.ndarray
+) -> None:
     for member in range(len(probas)):
-        total = 0.0
+        cost = wrong = 0.0
         for row in range(len(y)):
             proba = probas[member, row]
-            is_wrong = largest(proba) != y[row]
-            total += is_wrong * weight[row] * max(1 - 2 * proba[y[row]], 0.0) ** 2
-        totals[member] = total
+            charged = weight[row] * (largest(proba) != y[row])
+            cost += charged * max(1 - 2 * proba[y[row]], 0.0) ** 2
+            wrong += charged
+        costs[member], mistakes[member] = cost, wrong

@@ -9,6 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 from skstream_ep import AUE2Classifier, EDWClassifier, HoeffdingTreeClassifier
+from skstream_ep.streams import RBF
 from tests.contract import learn_in_calls
 
 both = pytest.mark.parametrize("kind", [AUE2Classifier, EDWClassifier])
@@ -32,7 +33,9 @@ def naive_weight(model, proba, y):
 
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(
-    "model", [AUE2Classifier(), EDWClassifier(), EDWClassifier(theta=0.02)], ids=repr
+    "model",
+    [AUE2Classifier(), EDWClassifier(), EDWClassifier(theta=0.02, eviction="weight")],
+    ids=repr,
 )
 def test_weights_and_members_match_a_naive_loop(model, n_classes):
     model = type(model)(**{**model.get_params(), "estimator": GaussianNB(), "n_estimators": 3})
@@ -41,7 +44,11 @@ def test_weights_and_members_match_a_naive_loop(model, n_classes):
         X, y = turning_block(index, n_classes)
         weights = [naive_weight(model, member.predict_proba(X), y) for member in members]
         if len(members) == 3:
-            del members[np.argmin(weights)], weights[np.argmin(weights)]
+            merits = weights
+            if getattr(model, "eviction", None) == "error":
+                merits = [(m.score(X, y), w) for m, w in zip(members, weights, strict=True)]
+            weakest = merits.index(min(merits))
+            del members[weakest], weights[weakest]
         members.append(GaussianNB())
         weights.append(naive_weight(model, np.eye(n_classes)[y], y))
         for member in members:
@@ -55,6 +62,15 @@ def test_weights_and_members_match_a_naive_loop(model, n_classes):
 def test_the_candidates_weight_in_the_worked_examples(n_positive, expected):
     model = EDWClassifier().fit(np.zeros((300, 1)), np.arange(300) < n_positive)
     assert model.weights_ == pytest.approx([expected], abs=1e-4)
+
+
+def test_eviction_by_error_lets_trees_grow():
+    X, y = RBF(speed=0).take(205_000)
+    by_error, by_weight = (
+        EDWClassifier(eviction=rule).fit(X[5000:], y[5000:]) for rule in ("error", "weight")
+    )
+    assert by_error.n_nodes_ > 3 * by_weight.n_nodes_
+    assert by_error.score(X[:5000], y[:5000]) > by_weight.score(X[:5000], y[:5000]) + 0.05
 
 
 @both
