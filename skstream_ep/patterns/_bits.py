@@ -19,6 +19,13 @@ def n_words(n_rows: int) -> int:
     return -(-n_rows // WORD)
 
 
+def rows_by_class(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """The rows of each class, of shape (classes, words)."""
+    members, rows = np.zeros((n_classes, n_words(len(y))), dtype=np.int64), np.arange(len(y))
+    np.bitwise_or.at(members, (y, rows // WORD), 1 << rows % WORD)
+    return members
+
+
 def aligned_zeros(size: int) -> np.ndarray:
     """Single-precision zeros that start on a cache line, where `add_where` is twice as fast."""
     spare = np.zeros(size + 16, dtype=np.float32)

@@ -9,7 +9,7 @@ import pandas as pd
 from skstream_ep._columns import Columns
 from skstream_ep._jit import borrowing_kernel, inner_kernel
 from skstream_ep._labels import Labels
-from skstream_ep.patterns._bits import WORD, covered, lowest_bit
+from skstream_ep.patterns._bits import WORD, covered, lowest_bit, rows_by_class
 from skstream_ep.patterns._display import Catalogue, Voter
 from skstream_ep.patterns._items import TILE_ROWS, by_column, spans
 
@@ -54,7 +54,8 @@ def explanation(
         )
         scale = np.ascontiguousarray(added[:, predicted, each_row])
         scale /= np.where(score > 0, score, np.inf)
-        row, line, amount = _largest(np.vstack(bits), entries, predicted, scale, max_patterns)
+        voting_for = rows_by_class(predicted, len(proba) + 1)
+        row, line, amount = _largest(np.vstack(bits), entries, voting_for, scale, max_patterns)
         pieces.append((row + rows.start, predicted[row], line, amount))
     row, winner, line, amount = (np.concatenate(part) for part in zip(*pieces, strict=True))
     position, shown = pd.factorize(line)
@@ -70,19 +71,16 @@ def explanation(
 def _largest(
     bits: np.ndarray,
     entries: tuple[np.ndarray, ...],
-    predicted: np.ndarray,
+    voting_for: np.ndarray,
     scale: np.ndarray,
     limit: int | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The row, line and size of each row's largest amounts; line -1 for a row with none."""
-    wanted = np.inf if limit is None else limit
-    voting_for = np.zeros((max(predicted.max(), entries[1].max(initial=0)) + 2, len(bits.T)), int)
-    each_row = np.arange(len(predicted))
-    np.bitwise_or.at(voting_for, (predicted, each_row // WORD), 1 << each_row % WORD)
+    wanted, n_rows = np.inf if limit is None else limit, scale.shape[1]
 
     def collect(room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        lines, amounts = np.full((len(predicted), room), -1), np.zeros((len(predicted), room))
-        n_found, weakest = np.zeros((2, len(predicted)), dtype=np.int64)
+        lines, amounts = np.full((n_rows, room), -1), np.zeros((n_rows, room))
+        n_found, weakest = np.zeros((2, n_rows), dtype=np.int64)
         kept = (lines, amounts, n_found, weakest)
         _collect(bits, entries, voting_for, scale, np.zeros(WORD), kept)
         return lines, amounts, n_found

@@ -7,7 +7,14 @@ import numpy as np
 
 from skstream_ep._jit import borrowing_kernel
 from skstream_ep._rows import Block
-from skstream_ep.patterns._bits import WORD, add_where, aligned_zeros, covered, popcount
+from skstream_ep.patterns._bits import (
+    WORD,
+    add_where,
+    aligned_zeros,
+    covered,
+    popcount,
+    rows_by_class,
+)
 from skstream_ep.patterns._items import TILE_ROWS, Items, by_column
 
 TILE_WORDS = TILE_ROWS // WORD
@@ -67,11 +74,8 @@ class PatternSet(NamedTuple):
     def recounted(self, block: Block) -> "PatternSet":
         """These patterns of single classes, with a block's rows added to their counts."""
         bits, own = self.items.bits(by_column(block.X)), self.credited[:, 0].copy()
-        members = np.zeros((block.n_classes, bits.shape[1]), dtype=np.int64)
-        rows = np.arange(len(block))
-        np.bitwise_or.at(members, (block.y, rows // WORD), 1 << rows % WORD)
         hits = self.hits.copy()
-        _add_hits(bits, self.itemsets, own, members, hits)
+        _add_hits(bits, self.itemsets, own, rows_by_class(block.y, block.n_classes), hits)
         inside = np.bincount(block.y, minlength=block.n_classes)[own]
         sizes = self.sizes + np.column_stack([inside, len(block) - inside])
         return self._replace(hits=hits, sizes=sizes)
