@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from skstream_ep._blocks import BlockClassifier
+from skstream_ep.base import BlockClassifier
 
 
 class Recorder(BlockClassifier):

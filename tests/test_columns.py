@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from skstream_ep import AWEClassifier, C45Classifier, HoeffdingTreeClassifier
-from skstream_ep._labels import Labels
+from skstream_ep._data.labels import Labels
 
 
 @pytest.mark.parametrize("dtype", ["category", "bool"])

@@ -11,7 +11,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from skstream_ep import _parallel, base
+from skstream_ep import base
+from skstream_ep._utils import parallel as _parallel
 from tests.contract import (
     every_classifier,
     having,

@@ -4,7 +4,7 @@ import threading
 import joblib
 import pytest
 
-from skstream_ep._parallel import run_tasks
+from skstream_ep._utils.parallel import run_tasks
 
 LONG = 1.0  # seconds, which is enough to be shared
 

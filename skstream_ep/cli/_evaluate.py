@@ -19,9 +19,9 @@ from skstream_ep.cli._signals import check_signals
 from skstream_ep.cli._terminal import print_table, say
 from skstream_ep.evaluation import PredictedBlock, PrequentialResult, prequential
 from skstream_ep.evaluation.metrics import check_metric
-from skstream_ep.evaluation.report import html_report, plot_figure
-from skstream_ep.evaluation.report_tables import metrics_note, score_table
 from skstream_ep.patterns.ceep import CEEPClassifier
+from skstream_ep.report.page import html_report, plot_figure
+from skstream_ep.report.tables import metrics_note, score_table
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from skstream_ep.cli._arguments import FILE_OPTIONS
+from skstream_ep.io.files import FileStream, Rows, read_stream
 from skstream_ep.streams import Agrawal, ConceptSequence
-from skstream_ep.streams.files import FileStream, Rows, read_stream
 
 _BLOCK_SIZE = 1000
 _LEAST_BLOCKS = 10

@@ -12,7 +12,7 @@ from skstream_ep.cli._output import whole_files, write_csv
 from skstream_ep.cli._samples import RandomRows
 from skstream_ep.cli._signals import check_signals
 from skstream_ep.cli._terminal import print_table, say
-from skstream_ep.evaluation.report_tables import PATTERNS_NOTE, pattern_table, strongest
+from skstream_ep.report.tables import PATTERNS_NOTE, pattern_table, strongest
 
 # CEEP's own thresholds are tuned to classify, and may leave a class with no pattern to read.
 _FOR_READING = {

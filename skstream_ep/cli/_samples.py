@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 import pandas as pd
 
-from skstream_ep._slicing import join_rows
-from skstream_ep.streams.files import Rows
+from skstream_ep._data.slicing import join_rows
+from skstream_ep.io.files import Rows
 
 MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS = 200_000, 5_000_000
 _NEWEST_ROWS, _NEWEST_CELLS = 5000, 1_000_000

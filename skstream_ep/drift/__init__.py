@@ -2,6 +2,6 @@
 
 from skstream_ep.drift.adwin import ADWIN
 from skstream_ep.drift.ddm import DDM
-from skstream_ep.drift.kmm import kernel_mean_matching
+from skstream_ep.shift.kmm import kernel_mean_matching
 
 __all__ = ["ADWIN", "DDM", "kernel_mean_matching"]

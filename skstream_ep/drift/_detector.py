@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skstream_ep._pickling import writable
+from skstream_ep._utils.pickling import writable
 
 
 class Detector(ABC):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inner_kernel
+from skstream_ep._utils.compiling import inner_kernel, kernel
 from skstream_ep.drift._detector import Detector
 
 CLOCK = 32  # values between checks
@@ -168,12 +168,12 @@ def _close_gap(window: np.void, start: int, length: int) -> None:
         size[i], mean[i], scatter[i] = size[i + length], mean[i + length], scatter[i + length]
 
 
-@borrowing_kernel
+@kernel
 def _add_all(windows: np.ndarray, values: np.ndarray, changes: np.ndarray) -> None:
     for i in range(len(values)):
         changes[i] = add_to_window(windows[0], values[i])
 
 
-@borrowing_kernel
+@kernel
 def _summarise(windows: np.ndarray) -> tuple[float, float, float]:
     return window_summary(windows[0])

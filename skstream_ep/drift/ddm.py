@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inner_kernel
+from skstream_ep._utils.compiling import inner_kernel, kernel
 from skstream_ep.drift._detector import Detector
 
 CALM, WARNING, DRIFT = 0, 1, 2
@@ -96,7 +96,7 @@ def add_error(state: np.void, error: float) -> int:
     return WARNING if rise > state["warning_level"] * state["best_deviation"] else CALM
 
 
-@borrowing_kernel
+@kernel
 def _add_all(states: np.ndarray, errors: np.ndarray, levels: np.ndarray) -> None:
     for i in range(len(errors)):
         levels[i] = add_error(states[0], errors[i])

@@ -4,9 +4,9 @@ from skstream_ep.evaluation._single_pass import PredictedBlock
 from skstream_ep.evaluation.comparison import Comparison, FriedmanTest
 from skstream_ep.evaluation.metrics import METRICS
 from skstream_ep.evaluation.prequential import prequential
-from skstream_ep.evaluation.report import html_report
 from skstream_ep.evaluation.result import PrequentialResult
 from skstream_ep.evaluation.scorer import prequential_scorer
+from skstream_ep.report.page import html_report
 
 __all__ = [
     "METRICS",

@@ -6,7 +6,7 @@ class. Non-negative floats sort as their bits do, so a plain integer sort does a
 
 import numpy as np
 
-from skstream_ep._jit import kernel
+from skstream_ep._utils.compiling import allocating_kernel
 
 MAX_EXACT_SCORES = 2**21
 _QUANTILES = 4096  # kept for each class's positives, and for its negatives, past that limit
@@ -77,7 +77,7 @@ class Ranking:
         return kept[:n_kept], kept_weights[:n_kept]
 
 
-@kernel
+@allocating_kernel
 def _write_keys(
     scores: np.ndarray, columns: np.ndarray, truth: np.ndarray, keys: np.ndarray, start: int
 ) -> bool:
@@ -91,14 +91,14 @@ def _write_keys(
     return valid
 
 
-@kernel
+@allocating_kernel
 def _block_wins(keys: np.ndarray, start: int, stop: int, wins: np.ndarray) -> None:
     ones = np.ones(stop - start)
     for code in range(len(keys)):
         wins[code] = _wins(keys[code, start:stop], ones)
 
 
-@kernel
+@allocating_kernel
 def _wins(keys: np.ndarray, weights: np.ndarray) -> float:
     """Among sorted keys, equal scores list their negatives first."""
     twice_wins = negatives = lower_negatives = 0.0
@@ -111,7 +111,7 @@ def _wins(keys: np.ndarray, weights: np.ndarray) -> float:
     return twice_wins / 2
 
 
-@kernel
+@allocating_kernel
 def _thin(
     keys: np.ndarray,
     weights: np.ndarray,

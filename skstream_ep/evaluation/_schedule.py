@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skstream_ep._labels import Labels
-from skstream_ep._slicing import join_rows, take_rows
+from skstream_ep._data.labels import Labels
+from skstream_ep._data.slicing import join_rows, take_rows
 
 
 class Lesson(NamedTuple):

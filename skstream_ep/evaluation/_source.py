@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skstream_ep._slicing import join_rows, label_vector, n_rows_of, slice_rows
+from skstream_ep._data.slicing import join_rows, label_vector, n_rows_of, slice_rows
 from skstream_ep.streams.base import Blocks, Stream
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstream_ep._jit import kernel
-from skstream_ep._labels import Labels
+from skstream_ep._data.labels import Labels
+from skstream_ep._utils.compiling import allocating_kernel
 from skstream_ep.evaluation._ranking import Ranking
 from skstream_ep.evaluation.metrics import ACTUAL, HITS, METRICS, PREDICTED, WINS, from_counts
 
@@ -100,7 +100,7 @@ class Tally:
         self._counts, self._n_counted = np.zeros_like(self._counts[:64]), 0
 
 
-@kernel
+@allocating_kernel
 def _count(
     truth: np.ndarray, predicted: np.ndarray, counts: np.ndarray, confusion: np.ndarray
 ) -> None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
-from skstream_ep._rows import Block, widened
+from skstream_ep._data.block import Block, widened
+from skstream_ep._utils.compiling import kernel
 
 OWN_CELLS = 32  # of each column; cell 0 is for a missing value
 SHARED_CELLS = 8191  # into which later categories are hashed
@@ -39,7 +39,7 @@ class Additive:
         return cells
 
 
-@borrowing_kernel
+@kernel
 def _find_cells(X: np.ndarray, Z: np.ndarray, arity: np.ndarray, cells: np.ndarray) -> None:
     for row in range(len(X)):
         for j in range(len(arity)):
@@ -56,7 +56,7 @@ def _find_cells(X: np.ndarray, Z: np.ndarray, arity: np.ndarray, cells: np.ndarr
                 cells[row, j] = OWN_CELLS * len(arity) + (5062 * j + cell) % SHARED_CELLS
 
 
-@borrowing_kernel
+@kernel
 def _add_votes(votes: np.ndarray, cells: np.ndarray, logits: np.ndarray) -> None:
     for row in range(len(cells)):
         for k in range(votes.shape[1]):
@@ -66,7 +66,7 @@ def _add_votes(votes: np.ndarray, cells: np.ndarray, logits: np.ndarray) -> None
             logits[row, k] = total
 
 
-@borrowing_kernel
+@kernel
 def _train(
     votes: np.ndarray,
     travelled: np.ndarray,

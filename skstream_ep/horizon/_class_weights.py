@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._labels import Labels
-from skstream_ep._rows import Block, widened
+from skstream_ep._data.block import Block, widened
+from skstream_ep._data.labels import Labels
 
 HALF_LIFE = 50_000  # rows
 MAX_ROW_WEIGHT = 100.0  # so that the first row of a new class cannot rewrite the pool's record

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
 from skstream_ep.horizon._forest import Forest
 from skstream_ep.horizon._network import Network
 

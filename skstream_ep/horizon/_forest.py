@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
-from skstream_ep._rows import Block, widened
+from skstream_ep._data.block import Block, widened
+from skstream_ep._utils.compiling import kernel
 from skstream_ep.horizon._growth import LEAF_CLASSES, TALLY, Rules, Scratch, advance, fading
 from skstream_ep.horizon._memory import Memory
-from skstream_ep.trees._nodes import NODE, route
+from skstream_ep.trees.nodes import NODE, route
 
 MIN_DISSENT = 2  # a lone odd row is more often noise than a boundary
 SMALL_ROWS = 2000  # in a smaller memory, leaves may be of any size
@@ -109,13 +109,13 @@ class Forest:
             self.links = widened(self.links, n_slots)
 
 
-@borrowing_kernel
+@kernel
 def _descend(forest: np.ndarray, X: np.ndarray, reached: np.ndarray, busy: np.ndarray) -> None:
     for t in range(len(forest)):
         route(forest[t], 0, X, reached[t], busy)
 
 
-@borrowing_kernel
+@kernel
 def _vote(
     nodes: np.ndarray,
     tallies: np.ndarray,

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel, inner_kernel
-from skstream_ep.trees._nodes import LEAF
-from skstream_ep.trees._random import uniform
+from skstream_ep._utils.compiling import inlined_kernel, inner_kernel, kernel
+from skstream_ep._utils.random import uniform
+from skstream_ep.trees.nodes import LEAF
 
 LEAF_CLASSES = 4  # a leaf tallies only its commonest classes, so size is free of their number
 MAX_DEPTH = 48
@@ -286,7 +286,7 @@ def _grow(
         top += 1
 
 
-@borrowing_kernel
+@kernel
 def advance(
     forest: tuple[np.ndarray, ...],
     memory: tuple[np.ndarray, ...],

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._utils.compiling import kernel
 
 MAX_FLAGS = 256
 MISSING = 32  # a column's place for its gap flag; the places before it are for categories
@@ -50,7 +50,7 @@ def _medians(columns: np.ndarray) -> np.ndarray:
     return np.where(n_known > 0, middle, 0.0)
 
 
-@borrowing_kernel
+@kernel
 def _fill(
     X: np.ndarray,
     centre: np.ndarray,

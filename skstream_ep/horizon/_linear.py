@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from skstream_ep._rows import Block, widened
+from skstream_ep._data.block import Block, widened
 
 MAX_INPUTS = 320  # the work grows with the cube of their number
 HALF_LIVES = 6  # rows older than this many are not worth reading

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
-from skstream_ep._rows import Block, widened
+from skstream_ep._data.block import Block, widened
+from skstream_ep._utils.compiling import kernel
 
 RARE_SHARE = 1 / 8  # of the capacity, divided among the classes
 MAX_RARE_ROWS = 256  # of one class
@@ -68,7 +68,7 @@ class Memory:
         self.y[self.n_seen :] = NO_ROW
 
 
-@borrowing_kernel
+@kernel
 def _claim(
     held: np.ndarray,
     class_rows: np.ndarray,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skstream_ep._rows import Block
-from skstream_ep.ensemble._minority import MinorityMemory, class_balanced
-from skstream_ep.ensemble._parzen import Parzen, refined_relevance
+from skstream_ep._data.block import Block
+from skstream_ep.neighbours.class_memory import MinorityMemory, class_balanced
+from skstream_ep.neighbours.parzen import Parzen, refined_relevance
 
 EVEN_ROWS, MAX_EVEN_ROWS = 96, 512  # shared evenly among the classes
 CLASS_ROWS = 8  # what each class gets of them, between those bounds

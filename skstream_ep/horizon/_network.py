@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from skstream_ep._jit import inner_kernel, kernel
-from skstream_ep._rows import widened
+from skstream_ep._data.block import widened
+from skstream_ep._utils.compiling import allocating_kernel, inner_kernel
 
 HIDDEN = 48
 BATCH_ROWS = 64
@@ -66,7 +66,7 @@ def _new_layer(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> np.nd
     return layer
 
 
-@kernel
+@allocating_kernel
 def _train(
     layers: Arrays,
     signals: Arrays,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._parallel import run_tasks
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._utils.parallel import run_tasks
 from skstream_ep.horizon._additive import Additive
 from skstream_ep.horizon._concepts import Change, Concept, Concepts
 from skstream_ep.horizon._forest import Forest

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._utils.compiling import kernel
 
 # The record's half-life is some blocks, since rows of one block tell much the same, within bounds.
 HALF_LIFE_BLOCKS, MIN_HALF_LIFE, HALF_LIFE = 7, 1000, 4000
@@ -104,7 +104,7 @@ class Pool:
         return (self.weights @ logs.reshape(len(logs), -1)).reshape(logs.shape[1:])
 
 
-@borrowing_kernel
+@kernel
 def _minimise(
     curvature: np.ndarray, target: np.ndarray, prior: np.ndarray, pull: float, weights: np.ndarray
 ) -> None:

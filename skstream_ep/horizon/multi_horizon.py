@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstream_ep._blocks import BlockClassifier
-from skstream_ep._parameters import N_JOBS, Interval, StrOptions
-from skstream_ep._rows import Block
-from skstream_ep.base import MAX_HISTORY
-from skstream_ep.horizon._blas import one_blas_thread
+from skstream_ep._data.block import Block
+from skstream_ep._utils.blas import one_blas_thread
+from skstream_ep._utils.parameters import N_JOBS, Interval, StrOptions
+from skstream_ep.base import MAX_HISTORY, BlockClassifier
 from skstream_ep.horizon._class_weights import ClassWeights, check_class_weight
 from skstream_ep.horizon._concepts import Watch, brier
 from skstream_ep.horizon._panel import CONCEPT_SHARE, EXPERTS, Panel, Reached

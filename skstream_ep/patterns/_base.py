@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from skstream_ep._blocks import FIT_BLOCK_ROWS, StructureFirstClassifier
-from skstream_ep._jit import borrowing_kernel
-from skstream_ep._parameters import COUNT, Interval, StrOptions
-from skstream_ep._rows import Block, widened
-from skstream_ep.base import UnweightedClassifier
+from skstream_ep._data.block import Block, widened
+from skstream_ep._utils.compiling import kernel
+from skstream_ep._utils.parameters import COUNT, Interval, StrOptions
+from skstream_ep.base import FIT_BLOCK_ROWS, StructureFirstClassifier, UnweightedClassifier
 from skstream_ep.patterns._display import Catalogue, Voter
 from skstream_ep.patterns._explanation import explanation
 from skstream_ep.patterns._items import Items, by_column, find_items, spans
@@ -141,7 +140,7 @@ class PatternClassifier(StructureFirstClassifier, PatternModel):
         return proba, proba[None]
 
 
-@borrowing_kernel
+@kernel
 def _normalise(
     scores: np.ndarray, class_counts: np.ndarray, total: np.ndarray, proba: np.ndarray
 ) -> None:

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as numba_intrinsic
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel
+from skstream_ep._utils.compiling import inlined_kernel, kernel
 
 WORD = 64
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -33,7 +33,7 @@ def aligned_zeros(size: int) -> np.ndarray:
     return spare[start : start + size]
 
 
-@borrowing_kernel
+@kernel
 def _floats_to_next_line(array: np.ndarray) -> int:
     return int(-np.int64(array.ctypes.data) % 64 // 4)
 

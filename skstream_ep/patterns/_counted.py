@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
 from skstream_ep.patterns._base import SUPPORT, PatternClassifier
 from skstream_ep.patterns._miner import mine
 

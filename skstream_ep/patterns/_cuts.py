@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 import numpy as np
 from scipy.special import xlogy
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._utils.compiling import kernel
 
 MAX_MDLP_CUTS = 63  # a column
 HYBRID_CUTS = 3  # or one a class; on many rows, MDLP's own bins get too narrow to combine
@@ -75,7 +75,7 @@ def _round_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     return np.where((below <= cut) & (cut < above), cut, below)
 
 
-@borrowing_kernel
+@kernel
 def _even_edges(ordered: np.ndarray, edges: np.ndarray) -> None:
     """Write where each bin after the first starts; unused slots stay 0. Ties are never parted."""
     n_cuts = edges.shape[1]
@@ -103,7 +103,7 @@ def _even_edges(ordered: np.ndarray, edges: np.ndarray) -> None:
             edges[j, slot] = start
 
 
-@borrowing_kernel
+@kernel
 def _mdlp_edge(
     values: np.ndarray, y: np.ndarray, n_log_n: np.ndarray, counts: np.ndarray
 ) -> tuple[int, float]:

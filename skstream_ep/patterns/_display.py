@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skstream_ep._columns import Columns
-from skstream_ep._labels import Labels
+from skstream_ep._data.columns import Columns
+from skstream_ep._data.labels import Labels
 from skstream_ep.patterns._items import Items
 from skstream_ep.patterns._pattern_set import PatternSet
 

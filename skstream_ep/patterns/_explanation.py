@@ -6,9 +6,9 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from skstream_ep._columns import Columns
-from skstream_ep._jit import borrowing_kernel, inner_kernel
-from skstream_ep._labels import Labels
+from skstream_ep._data.columns import Columns
+from skstream_ep._data.labels import Labels
+from skstream_ep._utils.compiling import inner_kernel, kernel
 from skstream_ep.patterns._bits import WORD, covered, lowest_bit, rows_by_class
 from skstream_ep.patterns._display import Catalogue, Voter
 from skstream_ep.patterns._items import TILE_ROWS, by_column, spans
@@ -95,7 +95,7 @@ def _largest(
     return row, lines[row, rank], amounts[row, rank]
 
 
-@borrowing_kernel
+@kernel
 def _collect(
     bits: np.ndarray,
     entries: tuple[np.ndarray, ...],

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._utils.compiling import kernel
 from skstream_ep.patterns._bits import WORD, n_words, within
 from skstream_ep.patterns._cuts import find_cuts
 
@@ -83,7 +83,7 @@ def find_items(
     return Items(*(field[:n] for field in items))
 
 
-@borrowing_kernel
+@kernel
 def _list_items(
     cut_column: np.ndarray,
     cuts: np.ndarray,
@@ -115,7 +115,7 @@ def _list_items(
     return n
 
 
-@borrowing_kernel
+@kernel
 def _sum_supports(
     X: np.ndarray, share: np.ndarray, arity: np.ndarray, first: np.ndarray, support: np.ndarray
 ) -> None:
@@ -125,7 +125,7 @@ def _sum_supports(
                 support[first[j] + int(X[row, j])] += share[row]
 
 
-@borrowing_kernel
+@kernel
 def _fill_tile(X: np.ndarray, rows: np.ndarray, tile: np.ndarray) -> None:
     for w in range(len(tile)):
         for b in range(WORD):
@@ -135,7 +135,7 @@ def _fill_tile(X: np.ndarray, rows: np.ndarray, tile: np.ndarray) -> None:
                 tile[w, j, b] = X[row, j] if is_row else np.nan
 
 
-@borrowing_kernel
+@kernel
 def _fill_bits(
     tile: np.ndarray, column: np.ndarray, low: np.ndarray, high: np.ndarray, bits: np.ndarray
 ) -> None:

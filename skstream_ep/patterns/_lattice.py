@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel
+from skstream_ep._utils.compiling import inlined_kernel, kernel
 from skstream_ep.patterns._bits import WORD, add_where, popcount
 
 
@@ -36,7 +36,7 @@ class Level(NamedTuple):
     strength: np.ndarray  # (n,), how well it parts a target from the rest; -1 at a dead end
 
 
-@borrowing_kernel
+@kernel
 def join(level: Level, starts: np.ndarray, itemsets: np.ndarray, subsets: np.ndarray) -> int:
     """Write the itemsets one item longer whose subsets are all in `level`; return their number.
 
@@ -65,7 +65,7 @@ def join(level: Level, starts: np.ndarray, itemsets: np.ndarray, subsets: np.nda
     return n
 
 
-@borrowing_kernel
+@kernel
 def evaluate(
     problem: Problem,
     before: Level,

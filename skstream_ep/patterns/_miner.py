@@ -5,8 +5,8 @@ from math import comb, prod
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._utils.compiling import kernel
 from skstream_ep.patterns._bits import WORD, aligned_zeros
 from skstream_ep.patterns._items import Items, by_column
 from skstream_ep.patterns._lattice import Level, Problem, evaluate, join
@@ -188,7 +188,7 @@ def _n_pairs(parent: np.ndarray) -> int:
     return int(siblings @ (siblings - 1)) // 2
 
 
-@borrowing_kernel
+@kernel
 def _n_that_fit(parents: np.ndarray, n_siblings: np.ndarray, allowance: int) -> int:
     """How many of the itemsets with these parents, in order, make at most so many candidates."""
     for n, parent in enumerate(parents):

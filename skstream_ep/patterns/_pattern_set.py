@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._utils.compiling import kernel
 from skstream_ep.patterns._bits import (
     WORD,
     add_where,
@@ -81,7 +81,7 @@ class PatternSet(NamedTuple):
         return self._replace(hits=hits, sizes=sizes)
 
 
-@borrowing_kernel
+@kernel
 def add_credits(
     bits: np.ndarray,
     itemsets: np.ndarray,
@@ -109,7 +109,7 @@ def add_credits(
                     add_where(scores, (own + w) * WORD, covered(bits, itemsets, i, w), for_it)
 
 
-@borrowing_kernel
+@kernel
 def _add_hits(
     bits: np.ndarray, itemsets: np.ndarray, own: np.ndarray, members: np.ndarray, hits: np.ndarray
 ) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel, inlined_kernel, vector_kernel
+from skstream_ep._utils.compiling import inlined_kernel, kernel, vector_kernel
 from skstream_ep.patterns._bits import WORD
 from skstream_ep.patterns._miner import Mined
 
@@ -45,7 +45,7 @@ def climb(mined: Mined, per_class: bool) -> Choice:
     return Choice(int(best[-1]), best[:-1], error)
 
 
-@borrowing_kernel
+@kernel
 def _climb(
     held_out: np.ndarray,
     y: np.ndarray,

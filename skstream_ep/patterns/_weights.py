@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstream_ep._jit import borrowing_kernel
+from skstream_ep._utils.compiling import kernel
 from skstream_ep.patterns._bits import WORD, add_where, aligned_zeros, covered, lowest_bit
 from skstream_ep.patterns._pattern_set import PatternSet, add_credits
 
@@ -39,7 +39,7 @@ def reweighted(
     return weight
 
 
-@borrowing_kernel
+@kernel
 def _mark_errors(
     scores: np.ndarray, y: np.ndarray, by_size: np.ndarray, leaders: np.ndarray, wrong: np.ndarray
 ) -> int:
@@ -62,7 +62,7 @@ def _mark_errors(
     return n_wrong
 
 
-@borrowing_kernel
+@kernel
 def _rises(
     bits: np.ndarray,
     itemsets: np.ndarray,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._rows import Block, widened
+from skstream_ep._data.block import Block, widened
 from skstream_ep.patterns._base import GROWTH
 from skstream_ep.patterns._counted import CountedClassifier
 from skstream_ep.patterns._items import by_column

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._parameters import COUNT, Interval, StrOptions
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._utils.parameters import COUNT, Interval, StrOptions
 from skstream_ep.patterns._base import GROWTH, SUPPORT, PatternClassifier
 from skstream_ep.patterns._display import target_names
 from skstream_ep.patterns._items import Items, by_column, evenly_sampled

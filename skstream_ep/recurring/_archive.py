@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
 from skstream_ep.base import MAX_HISTORY
-from skstream_ep.drift._trigger import evidence_of_rise
+from skstream_ep.drift.trigger import evidence_of_rise
 
 # Log-likelihood ratios. A concept's own rows pass the first 99 times in 100.
 DOUBT = 3.0

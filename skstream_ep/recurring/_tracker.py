@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._members import fit_members, new_member
-from skstream_ep._parameters import COUNT, POSITIVE
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._utils.parameters import COUNT, POSITIVE
 from skstream_ep.base import MAX_HISTORY, UnweightedClassifier
-from skstream_ep.drift._trigger import SPAN, find_trigger
-from skstream_ep.ensemble._cross_validation import held_out_proba
-from skstream_ep.ensemble._member_owner import MemberOwner
+from skstream_ep.drift.trigger import SPAN, find_trigger
+from skstream_ep.members.cross_validation import held_out_proba
+from skstream_ep.members.owner import MemberOwner
+from skstream_ep.members.training import fit_members, new_member
 from skstream_ep.recurring._archive import answers
 
 N_FOLDS = 3

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._parameters import FRACTION, POSITIVE, Interval
+from skstream_ep._utils.parameters import FRACTION, POSITIVE, Interval
 from skstream_ep.base import MAX_HISTORY
 from skstream_ep.recurring.repro import ReProClassifier
 

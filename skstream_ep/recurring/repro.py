@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._members import as_shown
-from skstream_ep._parameters import COUNT, FRACTION
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._utils.parameters import COUNT, FRACTION
+from skstream_ep.members.training import as_shown
 from skstream_ep.recurring._archive import DISPROOF, Archive, Concept, answers
 from skstream_ep.recurring._plot import plot_concepts
 from skstream_ep.recurring._tracker import RunTracker
-from skstream_ep.trees.c45 import C45Classifier
+from skstream_ep.trees.c45.classifier import C45Classifier
 
 MAX_STORED_VALUES = 50_000  # in the rows that one concept keeps
 GROWTH_TO_REFIT = 1.2

@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 from sklearn.utils._param_validation import Options
 
-from skstream_ep._parameters import FRACTION
+from skstream_ep._utils.parameters import FRACTION
 from skstream_ep.streams.base import Columns, Rows, Stream
 
 _RANGES = {

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils._param_validation import validate_parameter_constraints
 
-from skstream_ep._parameters import COUNT, FRACTION, Interval
+from skstream_ep._utils.parameters import COUNT, FRACTION, Interval
 
 Rows = tuple[np.ndarray, np.ndarray]
 Columns = dict[str, tuple | None]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skstream_ep._parameters import COUNT
+from skstream_ep._utils.parameters import COUNT
 from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream
 
 # A class that shows in none of these many draws in a row is taken not to exist.

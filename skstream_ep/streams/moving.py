@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from skstream_ep._parameters import COUNT, FRACTION, NOT_NEGATIVE, Interval
+from skstream_ep._utils.parameters import COUNT, FRACTION, NOT_NEGATIVE, Interval
 from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream, numeric_columns
 
 _TWO_OR_MORE = Interval(Integral, 2, None, closed="left")

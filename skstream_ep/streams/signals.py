@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from skstream_ep._parameters import FRACTION, Interval
+from skstream_ep._utils.parameters import FRACTION, Interval
 from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream, numeric_columns
 
 # Top, upper left, upper right, middle, lower left, lower right, bottom.

@@ -26,7 +26,7 @@ def folder():
 
 
 def test_a_fault_deep_in_the_file_leaves_the_old_outputs(command, orders, monkeypatch):
-    monkeypatch.setattr("skstream_ep.streams.files._MAX_BATCH_ROWS", 200)
+    monkeypatch.setattr("skstream_ep.io.files._MAX_BATCH_ROWS", 200)
     with open("orders.csv", "a") as file:
         file.write("1,web,\n")
     Path("p.csv").write_text("old")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency
 
-from skstream_ep.drift._trigger import evidence_of_rise, find_trigger
+from skstream_ep.drift.trigger import evidence_of_rise, find_trigger
 
 SIZES = [4, 6, 9, 13, 19, 28, 42, 63, 94, 141, 211, 316, 474, 711]
 

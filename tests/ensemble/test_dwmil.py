@@ -6,9 +6,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from skstream_ep import ACDWMClassifier, C45Classifier, DWMILClassifier
-from skstream_ep._rows import Block
-from skstream_ep.ensemble import _stump_variance
-from skstream_ep.ensemble._under_bagging import balanced_draws
+from skstream_ep._data.block import Block
+from skstream_ep.ensemble.imbalanced import _stump_variance
+from skstream_ep.ensemble.imbalanced._under_bagging import balanced_draws
 
 
 def stream(n_rows, share, seed=0, shift=2.5):

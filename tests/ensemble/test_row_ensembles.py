@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import skstream_ep as ep
-from skstream_ep.trees._random import new_keys, poisson, uniform
+from skstream_ep._utils.random import new_keys, poisson, uniform
 from tests.contract import learn_in_calls, make
 
 OzaBagAdwin = partial(ep.OzaBagClassifier, adwin=True)

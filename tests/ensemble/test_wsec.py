@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from skstream_ep import WSECClassifier, kernel_mean_matching, prequential
-from skstream_ep.drift import kmm
+from skstream_ep.shift import kmm
 from tests.contract import assert_proper_probabilities, messy_stream
 from tests.ensemble.block_streams import concept_blocks, learned, score_on
 

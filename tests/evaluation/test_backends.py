@@ -12,7 +12,8 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
 
-from skstream_ep import AWEClassifier, StreamPipeline, _parallel, prequential, prequential_scorer
+from skstream_ep import AWEClassifier, StreamPipeline, prequential, prequential_scorer
+from skstream_ep._utils import parallel as _parallel
 from skstream_ep.evaluation import METRICS
 from skstream_ep.streams import SEA, Hyperplane
 

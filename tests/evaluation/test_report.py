@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from skstream_ep import C45Classifier, CEEPClassifier, prequential
 from skstream_ep.evaluation import METRICS, html_report
-from skstream_ep.evaluation.report_tables import strongest
+from skstream_ep.report.tables import strongest
 from skstream_ep.streams import SEA, ConceptSequence
 
 MARKUP = "\"'><script>alert(1)</script> $x_$ &amp;"

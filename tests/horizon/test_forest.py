@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
 from skstream_ep.horizon._forest import FADE_ROWS, Forest
 from skstream_ep.horizon._memory import Memory
-from skstream_ep.trees._nodes import LEAF
+from skstream_ep.trees.nodes import LEAF
 
 
 def block_of(X, y, n_classes=3, weight=None):

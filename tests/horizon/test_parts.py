@@ -7,10 +7,10 @@ from scipy.special import log_softmax, softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._utils.blas import one_blas_thread
 from skstream_ep.horizon import _pool
 from skstream_ep.horizon._additive import Additive
-from skstream_ep.horizon._blas import one_blas_thread
 from skstream_ep.horizon._concepts import Watch
 from skstream_ep.horizon._inputs import MAX_FLAGS, Inputs
 from skstream_ep.horizon._linear import MAX_INPUTS, Discriminant, telling_inputs

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from skstream_ep import CAEPClassifier, CEEPClassifier, JEPClassifier
-from skstream_ep._columns import encode_together
-from skstream_ep._rows import Block
+from skstream_ep._data.block import Block
+from skstream_ep._data.columns import encode_together
 from skstream_ep.patterns._items import find_items
 from skstream_ep.patterns._miner import mine
 from tests.patterns.naive_patterns import ceep_scores, essential_patterns, listed, random_table

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from skstream_ep import CVFDTClassifier, HoeffdingTreeClassifier
-from skstream_ep.trees._forest import COUNT, MEAN, SCATTER
+from skstream_ep.trees.incremental.forest import COUNT, MEAN, SCATTER
 from tests.contract import learn_in_calls
 
 

@@ -8,8 +8,8 @@ from scipy.stats import norm
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 from skstream_ep import CVFDTClassifier, GaussianTreeClassifier, HoeffdingTreeClassifier
-from skstream_ep.trees._approximations import decay, log2, normal_cdf
-from skstream_ep.trees._random import poisson, uniform
+from skstream_ep._utils.maths import decay, log2, normal_cdf
+from skstream_ep._utils.random import poisson, uniform
 from tests.contract import learn_in_calls
 from tests.trees.naive_hoeffding import first_split
 

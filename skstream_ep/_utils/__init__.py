@@ -1,0 +1,1 @@
+"""Compiling, joblib, random numbers, fast maths, and other libraries' private names."""

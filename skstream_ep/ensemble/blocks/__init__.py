@@ -1,0 +1,1 @@
+"""Ensembles that train one new member on each block."""

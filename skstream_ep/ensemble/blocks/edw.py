@@ -1,0 +1,94 @@
+"""The ensemble with dynamic weighting (Wang Le, Han Meng et al. 2022)."""
+
+from typing import Any
+
+import numpy as np
+
+from skstream_ep._data.block import Block
+from skstream_ep._utils.compiling import kernel
+from skstream_ep._utils.parameters import FRACTION, StrOptions
+from skstream_ep.ensemble.blocks._updated import UpdatedEnsemble, reference_error
+from skstream_ep.trees.incremental.gaussian import GaussianTreeClassifier
+from skstream_ep.trees.incremental.leaves import largest
+
+
+class EDWClassifier(UpdatedEnsemble):
+    """Small incremental trees of different ages, charged only for the rows they get wrong.
+
+    With ISE the mean of max(0, 1 - 2 p(y|x))^2 over a member's misclassified rows, counting the
+    others as 0, it weighs theta / (MSE_r + ISE) + (1 - theta) (MSE_r - ISE), and no less than 0.
+    The block's new member has ISE = 0. These formulas are reconstructed from the paper's prose.
+
+    Parameters
+    ----------
+    estimator : classifier with `partial_fit`, optional
+        The member. By default `GaussianTreeClassifier(grace_period=100)`.
+    theta : float, default=0.5
+        The share of the weight that is inverse to the error, rather than linear in it.
+    eviction : {"error", "weight"}, default="error"
+        Who makes way for the new member: the one that misclassified most of the block, or the one
+        of least weight. ISE spares a member that hedges, so "weight" drops trees as they grow sure.
+    n_estimators, block_size, max_memory_mb, categorical_features, n_jobs, random_state
+        As in `AUE2Classifier`.
+
+    Attributes
+    ----------
+    estimators_, weights_, drift_points_, n_blocks_, n_rows_
+        As in `AWEClassifier`.
+    n_nodes_, n_leaves_, depth_, feature_importances_
+        As in `AWEClassifier`.
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        **UpdatedEnsemble._parameter_constraints,
+        "theta": [FRACTION],
+        "eviction": [StrOptions({"error", "weight"})],
+    }
+    theta: float
+    eviction: str
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 10,
+        theta: float = 0.5,
+        eviction: str = "error",
+        block_size: int | None = None,
+        max_memory_mb: float = 32,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _default_estimator(self) -> GaussianTreeClassifier:
+        return GaussianTreeClassifier(grace_period=100)
+
+    def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
+        errors, self._mistakes = np.zeros((2, len(probas) + 1))
+        _sum_costs(probas, block.y, block.weight, errors, self._mistakes)
+        errors /= block.weight.sum()
+        reference = reference_error(block)
+        weights = self.theta / (reference + errors) + (1 - self.theta) * (reference - errors)
+        return np.maximum(weights, 0)
+
+    def _select(self, weights: np.ndarray) -> np.ndarray:
+        if self.eviction == "weight":
+            return super()._select(weights)
+        worst_first = np.lexsort((weights, -self._mistakes))
+        return super()._select(np.argsort(worst_first))
+
+
+@kernel
+def _sum_costs(
+    probas: np.ndarray, y: np.ndarray, weight: np.ndarray, costs: np.ndarray, mistakes: np.ndarray
+) -> None:
+    for member in range(len(probas)):
+        cost = wrong = 0.0
+        for row in range(len(y)):
+            proba = probas[member, row]
+            charged = weight[row] * (largest(proba) != y[row])
+            cost += charged * max(1 - 2 * proba[y[row]], 0.0) ** 2
+            wrong += charged
+        costs[member], mistakes[member] = cost, wrong

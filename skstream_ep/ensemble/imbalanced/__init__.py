@@ -1,0 +1,1 @@
+"""Block ensembles for streams with a rare class."""

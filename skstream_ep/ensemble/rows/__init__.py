@@ -1,0 +1,1 @@
+"""Ensembles whose members all learn row by row."""

@@ -1,0 +1,1 @@
+"""Classifiers that refit one model on the latest blocks."""

@@ -1,0 +1,84 @@
+"""The adaptive window classifier (Chai, Zhou and Wang 2011, definition 3)."""
+
+from typing import Any
+
+import numpy as np
+
+from skstream_ep._data.block import Block
+from skstream_ep._utils.parameters import N_JOBS
+from skstream_ep.ensemble.blocks.loop import mean_squared_error
+from skstream_ep.ensemble.windows.loop import WindowClassifier
+from skstream_ep.members.cross_validation import stratified_folds
+from skstream_ep.members.training import fit_members, member_proba
+from skstream_ep.trees.c45.classifier import C45Classifier
+
+
+class AdaptiveWindowClassifier(WindowClassifier):
+    """One model on the last u blocks, with u chosen for the least error on the newest.
+
+    Half of the newest block is held out to judge each length tried: 1, 2, 4 and so on, all the
+    blocks kept, and one more than last time.
+
+    Parameters
+    ----------
+    estimator : classifier or pipeline, optional
+        The model to refit. By default `C45Classifier()`.
+    window_blocks : int, default=8
+        The number of blocks kept, and so the longest window.
+    block_size : int, optional
+        Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
+    categorical_features : list of names or positions, or a mask, optional
+        Numeric columns to treat as nominal. Text, category and boolean columns always are.
+    n_jobs : int, optional
+        How many lengths joblib tries at once.
+    random_state : int or RandomState, optional
+        Seeds the model, if it draws random numbers.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    estimator_ : classifier
+        The current model.
+    window_blocks_ : int
+        The number of blocks that it was fitted on, u.
+    drift_points_ : list of int
+        The positions of the rows at which the error was seen to rise.
+    n_blocks_, n_rows_ : int
+        The blocks and rows learned.
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        **WindowClassifier._parameter_constraints,
+        "n_jobs": N_JOBS,
+    }
+    n_jobs: int | None
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        window_blocks: int = 8,
+        block_size: int | None = None,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _default_estimator(self) -> C45Classifier:
+        return C45Classifier()
+
+    def _window_length(self, blocks: tuple[Block, ...]) -> int:
+        *older, newest = blocks
+        if not older or len(newest) < 2:
+            return len(blocks)
+        held = stratified_folds(newest.y, 2) == 1
+        test, rest = newest.take(held), newest.take(~held)
+        doublings = (2**power for power in range(len(blocks).bit_length()))
+        tried = {*doublings, min(self.window_blocks_ + 1, len(blocks)), len(blocks)}
+        lengths = sorted(tried, reverse=True)  # a tie goes to the longer
+        windows = [Block.join([*older, rest][-length:]) for length in lengths]
+        members = fit_members([self._new_member() for _ in lengths], windows, self.n_jobs)
+        probas = np.array([member_proba(member, test.X, test.n_classes) for member in members])
+        return lengths[mean_squared_error(probas, test).argmin()]

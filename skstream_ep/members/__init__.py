@@ -1,0 +1,1 @@
+"""Making, training and judging the members of an ensemble."""

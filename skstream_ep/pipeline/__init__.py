@@ -1,0 +1,1 @@
+"""A scikit-learn pipeline that goes on learning."""

@@ -1,0 +1,1 @@
+"""Correcting for shifted inputs by kernel mean matching."""

@@ -1,0 +1,1 @@
+"""Turning scores into alerts, by a threshold that goes on learning."""

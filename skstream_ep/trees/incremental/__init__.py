@@ -1,0 +1,1 @@
+"""Trees that grow row by row."""

@@ -1,0 +1,72 @@
+"""The node arrays and the traversal that every tree shares."""
+
+import numpy as np
+
+from skstream_ep._utils.compiling import Index, inner_kernel, kernel
+
+LEAF = -1
+
+# Node 0 is the root. A node's children lie side by side, after it. A numeric split has two: up
+# to the threshold, and above. A nominal split has threshold NaN and a child for each code, of
+# which the last takes all higher codes too.
+NODE = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("gain", np.float32),  # weighted fall in impurity, for feature importances
+        ("feature", np.int32),  # LEAF for a leaf
+        ("first_child", np.int32),
+        ("n_children", np.int32),
+        ("missing_child", np.int32),  # the node that takes missing values
+        ("slot", np.int32),  # where a learner keeps more about the node, or -1
+    ],
+    align=True,
+)
+
+
+def new_nodes(capacity: int) -> np.ndarray:
+    """An array of bare leaves."""
+    nodes = np.zeros(capacity, dtype=NODE)
+    nodes["feature"], nodes["slot"] = LEAF, -1
+    return nodes
+
+
+@kernel
+def child_for(node: np.void, value: float) -> int:
+    """The child of an inner node that takes this value of its feature."""
+    if np.isnan(value):
+        return node["missing_child"]
+    if np.isnan(node["threshold"]):
+        return node["first_child"] + min(int(value), node["n_children"] - 1)
+    return node["first_child"] + (value > node["threshold"])
+
+
+@kernel
+def leaf_for(nodes: np.ndarray, root: Index, X: np.ndarray, row: int) -> Index:
+    """The leaf that a row reaches from `root`."""
+    at = root
+    while nodes[at]["feature"] != LEAF:
+        at = child_for(nodes[at], X[row, nodes[at]["feature"]])
+    return at
+
+
+@inner_kernel
+def route(
+    nodes: np.ndarray, root: int, X: np.ndarray, leaves: np.ndarray, busy: np.ndarray
+) -> None:
+    """Fill in the leaf of every row; `busy` is working space. Both are unsigned.
+
+    All rows descend one level at a time, so that the processor overlaps their steps and has no
+    end of a path to guess. For many rows this is several times faster than `leaf_for`.
+    """
+    for row in range(len(X)):
+        leaves[row], busy[row] = root, row
+    n_busy: Index = len(X) if nodes[root]["feature"] != LEAF else 0
+    while n_busy:
+        n_left = np.uint64(0)
+        for i in range(n_busy):
+            row = busy[i]
+            node = nodes[leaves[row]]
+            leaves[row] = child_for(node, X[row, np.uint32(node["feature"])])
+            busy[n_left] = row
+            n_left += np.uint64(nodes[leaves[row]]["feature"] != LEAF)
+        n_busy = np.int64(n_left)
