@@ -89,36 +89,40 @@ class TreeInspection:
         return [f"{name} <= {text}", f"{name} > {text}"]
 
 
-class ForestInspection:
-    """Mixin for an ensemble whose `estimators_` are trees, with `weights_`.
+def total_nodes(ensemble: Any) -> int:
+    """The number of nodes in all the trees."""
+    return sum(tree.n_nodes_ for tree in ensemble.estimators_)
 
-    With other members these attributes are absent.
+
+def total_leaves(ensemble: Any) -> int:
+    """The number of leaves in all the trees."""
+    return sum(tree.n_leaves_ for tree in ensemble.estimators_)
+
+
+def greatest_depth(ensemble: Any) -> int:
+    """The depth of the deepest tree."""
+    return max(tree.depth_ for tree in ensemble.estimators_)
+
+
+def mean_importances(ensemble: Any) -> np.ndarray:
+    """The trees' importances, averaged by their weights in the vote."""
+    importances = np.array([tree.feature_importances_ for tree in ensemble.estimators_])
+    weights = ensemble.weights_ if np.any(ensemble.weights_) else np.ones(len(importances))
+    return _shares(weights @ importances)
+
+
+def ensemble_properties() -> tuple[Any, ...]:
+    """`n_nodes_`, `n_leaves_`, `depth_` and `feature_importances_`, for an ensemble's class body.
+
+    They read `estimators_` and `weights_`, and are absent where the members are not trees.
     """
+    return tuple(map(property, (total_nodes, total_leaves, greatest_depth, mean_importances)))
 
-    estimators_: Any
-    weights_: Any
 
-    @property
-    def n_nodes_(self) -> int:
-        """The number of nodes in all the trees."""
-        return sum(tree.n_nodes_ for tree in self.estimators_)
+class ForestInspection:
+    """The same as a mixin."""
 
-    @property
-    def n_leaves_(self) -> int:
-        """The number of leaves in all the trees."""
-        return sum(tree.n_leaves_ for tree in self.estimators_)
-
-    @property
-    def depth_(self) -> int:
-        """The depth of the deepest tree."""
-        return max(tree.depth_ for tree in self.estimators_)
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """The trees' importances, averaged by their weights in the vote."""
-        importances = np.array([tree.feature_importances_ for tree in self.estimators_])
-        weights = self.weights_ if np.any(self.weights_) else np.ones(len(importances))
-        return _shares(weights @ importances)
+    n_nodes_, n_leaves_, depth_, feature_importances_ = ensemble_properties()
 
 
 def _children(node: np.void) -> range:
