@@ -3,12 +3,13 @@
 import os
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
 from skstream_ep.cli._arguments import parser
 from skstream_ep.cli._signals import Stopped, stopping_on_signals
-from skstream_ep.cli._terminal import complain, explain, show_warning
+from skstream_ep.cli._terminal import describe_error, print_message, show_warning
 
 __all__ = ["main"]
 
@@ -34,10 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), stopping_on_signals():
             warnings.showwarning = show_warning
-            import_module(f"skstream_ep.cli._{arguments.command}").run(arguments)
+            _run(arguments)
             sys.stdout.flush()
     except Stopped as stop:
-        complain("interrupted")
+        print_message("interrupted")
         return 128 + stop.signal
     except BrokenPipeError:
         # The reader, such as `head`, has left. Python would complain again when it flushes.
@@ -46,6 +47,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if arguments.traceback:
             raise
-        complain(f"error: {explain(error)}")
+        print_message(f"error: {describe_error(error)}")
         return 1
     return 0
+
+
+def _run(arguments: Namespace) -> None:
+    command = import_module(f"skstream_ep.cli._{arguments.command}")
+    if arguments.command == "models":
+        return command.run(arguments)
+    from skstream_ep.cli._compiling import compilation_notice
+
+    with compilation_notice():
+        return command.run(arguments)

@@ -13,10 +13,10 @@ import pyarrow as pa
 from skstream_ep.cli._arguments import DEFAULT_MODEL
 from skstream_ep.cli._input import Input, open_input
 from skstream_ep.cli._models import make_models
-from skstream_ep.cli._output import whole_files, write_csv
+from skstream_ep.cli._output import output_files, write_csv
 from skstream_ep.cli._samples import NewestRows
 from skstream_ep.cli._signals import check_signals
-from skstream_ep.cli._terminal import print_table, say
+from skstream_ep.cli._terminal import print_lines, print_table
 from skstream_ep.evaluation import PredictedBlock, PrequentialResult, prequential
 from skstream_ep.evaluation.metrics import check_metric
 from skstream_ep.patterns.ceep import CEEPClassifier
@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> None:
     paths = {option: getattr(arguments, option) for option in ("predictions", "plot", "report")}
     has_patterns = any(hasattr(type(model), "patterns_") for model in models.values())
 
-    with whole_files(paths, arguments.file) as drafts:
+    with output_files(paths, arguments.file) as drafts:
         rows = open_input(arguments)
         newest = NewestRows(rows.n_features) if "report" in drafts and not has_patterns else None
 
@@ -68,11 +68,11 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         _print_json(result)
     else:
-        say(f"{rows.title}: {about}")
-        say()
+        print_lines(f"{rows.title}: {about}")
+        print_lines("")
         print_table(score_table(result))
-        say()
-        say(metrics_note(result))
+        print_lines("")
+        print_lines(metrics_note(result))
     if result.errors:
         raise ValueError(f"no scores for {', '.join(result.errors)}")
 

@@ -2,81 +2,40 @@
 
 import ast
 import inspect
+import shutil
+import textwrap
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
 import skstream_ep
-from skstream_ep.cli._arguments import PROGRAM
-from skstream_ep.cli._terminal import print_table, say
+from skstream_ep.cli._arguments import DEFAULT_MODEL, PROGRAM
+from skstream_ep.cli._catalogue import classifiers, short_name
+from skstream_ep.cli._terminal import print_lines
 
-# Spelled out, so that listing the models imports none of them.
-_FAMILIES = {
-    "Start here": {"multihorizon": "short, middle and long memories, pooled (the default)"},
-    "Emerging patterns": {
-        "ceepce": "an accuracy-weighted ensemble of CEEP classifiers, one a block",
-        "ceep": "essential emerging patterns, weighted",
-        "caep": "aggregated emerging patterns",
-        "jep": "jumping emerging patterns",
-    },
-    "Trees": {
-        "c45": "a C4.5 tree, grown on the first block",
-        "hoeffdingtree": "an incremental tree that splits by Hoeffding's bound",
-        "gaussiantree": "an incremental tree whose cautious bound keeps it small",
-        "cvfdt": "an incremental tree that forgets and regrows subtrees",
-    },
-    "Ensembles and windows, by blocks": {
-        "edw": "small incremental trees, charged for the rows they get wrong",
-        "awe": "the accuracy-weighted ensemble",
-        "aue2": "the accuracy-updated ensemble",
-        "wsec": "the members whose error fits the newest one's, voting equally",
-        "slidingwindow": "one model, retrained on the newest rows",
-        "adaptivewindow": "one model, retrained on a window whose size adapts",
-    },
-    "Imbalanced classes": {
-        "imdwe": "members on resampled rows, weighted by class-balanced error",
-        "dwmil": "dynamic weighted majority over undersampled bags",
-        "acdwm": "DWMIL with blocks whose size adapts",
-    },
-    "Recurring concepts": {
-        "fcd": "RePro, with a test of whether concepts recur enough to pay",
-        "repro": "reuses past concepts, and learns their transitions",
-    },
-    "Ensembles, by rows": {
-        "adaptiverandomforest": "random trees, each with a drift detector",
-        "streamingrandompatches": "trees on random subsets of rows and columns",
-        "leveragingbag": "online bagging with heavier resampling and ADWIN",
-        "ozabag": "online bagging",
-        "ozaboost": "online boosting",
-        "adob": "adaptable diversity-based online boosting",
-        "bole": "the boosting-like online learning ensemble",
-        "limatt": "stacked trees, each on a few columns",
-        "dwm": "dynamic weighted majority",
-    },
-}
+_NAME_WIDTH = 26
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": float("inf")}
-
-
-def _short(name: str) -> str:
-    return name.strip().lower().removesuffix("classifier")
-
-
-_CLASSES = {_short(name): name for name in dir(skstream_ep) if name.endswith("Classifier")}
 
 
 def run(arguments: Namespace) -> None:
     if arguments.name:
         model_type = _model_type(arguments.name)
-        for line in [model_type.__name__, "", *(inspect.getdoc(model_type) or "").splitlines()]:
-            say(line)
+        print_lines(model_type.__name__, "", *(inspect.getdoc(model_type) or "").splitlines())
         return
-    rows = []
-    for family, models in _FAMILIES.items():
-        rows += [("", ""), (f"{family}:", ""), *((f"  {name}", x) for name, x in models.items())]
-    print_table(rows[1:], left=(0, 1))
-    say()
-    say(f"`{PROGRAM} models NAME` shows a model's parameters.")
+    families: dict[str, list[str]] = {}
+    for name in sorted(classifiers(), key=lambda name: name != DEFAULT_MODEL):
+        export = classifiers()[name]
+        entry = textwrap.wrap(
+            export.summary(),
+            max(shutil.get_terminal_size((100, 0)).columns, 60),
+            initial_indent=f"  {name} ".ljust(_NAME_WIDTH),
+            subsequent_indent=" " * _NAME_WIDTH,
+        )
+        families.setdefault(export.family(), []).extend(entry)
+    for family, lines in families.items():
+        print_lines(family, *lines, "")
+    print_lines(f"`{PROGRAM} models NAME` shows a model's parameters.")
 
 
 def make_models(
@@ -87,7 +46,7 @@ def make_models(
     for name in names:
         model = _model_type(name)()
         n_before = sum(type(other) is type(model) for other in models.values())
-        models[f"{_short(name)}-{n_before + 1}" if n_before else _short(name)] = model
+        models[f"{short_name(name)}-{n_before + 1}" if n_before else short_name(name)] = model
     # Several models take a core each; a single one gets them all.
     defaults = {"random_state": seed, "n_jobs": n_jobs if len(models) == 1 else None}
     for model in models.values():
@@ -101,11 +60,11 @@ def make_models(
 
 
 def _model_type(name: str) -> Any:
-    if _short(name) not in _CLASSES:
-        close = get_close_matches(_short(name), _CLASSES, 1)
+    if short_name(name) not in classifiers():
+        close = get_close_matches(short_name(name), classifiers(), 1)
         hint = f"Did you mean {close[0]}? " if close else ""
-        raise ValueError(f"Unknown model {name!r}. {hint}The models are {', '.join(_CLASSES)}")
-    return getattr(skstream_ep, _CLASSES[_short(name)])
+        raise ValueError(f"Unknown model {name!r}. {hint}The models are {', '.join(classifiers())}")
+    return getattr(skstream_ep, classifiers()[short_name(name)].class_name)
 
 
 def _precedence(key: str) -> tuple[int, bool]:
@@ -117,7 +76,7 @@ def _apply(setting: str, models: dict[str, Any]) -> None:
     if not equals:
         raise ValueError(f"--set takes NAME=VALUE or MODEL.NAME=VALUE, not {setting!r}")
     owner, _, parameter = key.strip().rpartition(".")
-    owner, parameter = _short(owner), parameter.replace("-", "_")
+    owner, parameter = short_name(owner), parameter.replace("-", "_")
     if owner and owner not in models:
         raise ValueError(f"--set {key}: {owner!r} is not among the models ({', '.join(models)})")
     chosen = {owner: models[owner]} if owner else models

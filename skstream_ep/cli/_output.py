@@ -21,7 +21,7 @@ _HARMLESS = re.compile(r"[-+](\d+(\.\d+)?)?")
 
 
 @contextmanager
-def whole_files(
+def output_files(
     paths: Mapping[str, Path | None], source: Path | None
 ) -> Iterator[dict[str, IO[bytes]]]:
     """Give a draft for each option that names a path, and put them in place if all goes well.

@@ -8,10 +8,10 @@ import numpy as np
 
 from skstream_ep.cli._input import open_file
 from skstream_ep.cli._models import make_models
-from skstream_ep.cli._output import whole_files, write_csv
+from skstream_ep.cli._output import output_files, write_csv
 from skstream_ep.cli._samples import RandomRows
 from skstream_ep.cli._signals import check_signals
-from skstream_ep.cli._terminal import print_table, say
+from skstream_ep.cli._terminal import print_lines, print_table
 from skstream_ep.report.tables import PATTERNS_NOTE, pattern_table, strongest
 
 # CEEP's own thresholds are tuned to classify, and may leave a class with no pattern to read.
@@ -23,7 +23,7 @@ _FOR_READING = {
 def run(arguments: Namespace) -> None:
     settings = [*_FOR_READING.get(arguments.model, []), *arguments.set]
     (model,) = make_models([arguments.model], settings, arguments.seed).values()
-    with whole_files({"output": arguments.output}, arguments.file) as drafts:
+    with output_files({"output": arguments.output}, arguments.file) as drafts:
         with open_file(arguments, block_size=5000) as blocks:
             sample = RandomRows(len(blocks.features), arguments.seed)
             for X, y in blocks:
@@ -52,14 +52,14 @@ def run(arguments: Namespace) -> None:
         print(json.dumps(shown.to_dict("records"), indent=2))
         return
     share = "" if len(y) == sample.n_seen else f" drawn at random from {sample.n_seen:,}"
-    say(
+    print_lines(
         f"{arguments.file.name}: {len(shown):,} of {len(patterns):,} patterns in {len(y):,} "
         f"rows{share}, target {blocks.target!r}"
     )
-    say()
+    print_lines("")
     if len(patterns):
         print_table(pattern_table(shown), left=(0, 3))
-        say()
-        say(PATTERNS_NOTE)
+        print_lines("")
+        print_lines(PATTERNS_NOTE)
     else:
-        say("None was found. Try a lower --set min_support, such as 0.01.")
+        print_lines("None was found. Try a lower --set min_support, such as 0.01.")

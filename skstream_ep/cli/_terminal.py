@@ -16,10 +16,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def say(text: str = "") -> None:
-    """Print a line, also where the terminal's encoding lacks some of its characters."""
+def print_lines(*lines: str) -> None:
+    """Print lines, also where the terminal's encoding lacks some of their characters."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+    print("\n".join(map(printable, lines)).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def print_table(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> None:
@@ -31,10 +31,10 @@ def print_table(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> 
             cell.ljust(widths[i]) if i in left else cell.rjust(widths[i])
             for i, cell in enumerate(row)
         )
-        say("  ".join(cells).rstrip())
+        print_lines("  ".join(cells).rstrip())
 
 
-def complain(message: str) -> None:
+def print_message(message: str) -> None:
     """Print one line to standard error, with `read_stream`'s parameters as the command's flags."""
     message = _OPTION.sub(_as_flag, " ".join(message.splitlines()))
     clear_progress_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
@@ -46,10 +46,10 @@ def _as_flag(match: re.Match[str]) -> str:
 
 
 def show_warning(message: Any, *where: Any, **more: Any) -> None:
-    complain(f"warning: {message}")
+    print_message(f"warning: {message}")
 
 
-def explain(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, ValueError):

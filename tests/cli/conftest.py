@@ -1,3 +1,4 @@
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,9 @@ def command(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        return Outcome(main([str(argument) for argument in arguments]), *capsys.readouterr())
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return Outcome(status, out, re.sub(r"skstream-ep: compiling .*\n", "", err))
 
     return run
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skstream_ep import AWEClassifier, MultiHorizonClassifier, prequential
+from skstream_ep import AWEClassifier, MultiHorizonClassifier, prequential, read_stream
 from skstream_ep.evaluation import METRICS
 
 AWE = ("evaluate", "orders.csv", "--model", "awe")
@@ -186,9 +186,27 @@ def test_pos_label_takes_the_type_of_the_labels(command, orders, labels, typed):
     assert f"refer to class {labels[1]}." in command(*AWE, "--pos-label", typed).out
 
 
-def test_public_files(command, shared):
-    paths = sorted((shared / "data" / "files").iterdir())
-    assert paths
-    for path in paths:
-        assert 0 < scores(command("evaluate", path, "--json"))["accuracy"].item() <= 1
-        assert command("patterns", path).status == 0
+@pytest.mark.parametrize(
+    "name, n_rows",
+    [
+        ("weather.nominal.arff", 14),
+        ("labor.arff", 57),
+        ("credit-g.arff", 1000),
+        ("elecNormNew.arff", 4373),
+        ("bank.csv", 4521),
+        ("horse-colic.csv", 300),
+        ("datatest.txt", 2665),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_public_file_scores_as_in_a_plain_loop(command, shared, name, n_rows):
+    path, size = shared / "data" / "files" / name, n_rows // 10
+    blocks = read_stream(path, block_size=size)
+    model, n_right = AWEClassifier(random_state=0).partial_fit(*next(blocks)), 0
+    for X, y in blocks:
+        n_right += (model.predict(X) == y).sum()
+        model.partial_fit(X, y)
+    found = scores(command("evaluate", path, "--model", "awe", "--json")).iloc[0]
+    assert found["rows"] == n_rows - size
+    assert found["accuracy"] == pytest.approx(n_right / (n_rows - size))
+    assert f"patterns in {n_rows:,} rows" in command("patterns", path).out

@@ -1,20 +1,29 @@
 """The models' names, `--set`, and starting without the heavy libraries."""
 
+import re
 import subprocess
 import sys
 
 import pytest
+from numba import njit
 
 import skstream_ep
+from skstream_ep.cli._compiling import compilation_notice
 from skstream_ep.cli._models import make_models
 
-CLASSES = [name for name in skstream_ep.__all__ if name.endswith("Classifier")]
+CLASSES = [
+    name
+    for name in skstream_ep.__all__
+    if name.endswith("Classifier") and name not in ("StreamClassifier", "BlockClassifier")
+]
 NAMES = [name.lower().removesuffix("classifier") for name in CLASSES]
 
 
 def test_every_classifier_is_listed_once(command):
     lines = command("models").out.splitlines()
-    assert sorted(line.split()[0] for line in lines if line.startswith("  ")) == sorted(NAMES)
+    listed = [line.split()[0] for line in lines if re.match(r"  \S", line)]
+    assert listed[0] == "multihorizon" and sorted(listed) == sorted(NAMES)
+    assert lines[1].split(maxsplit=1)[1] in skstream_ep.MultiHorizonClassifier.__doc__
 
 
 @pytest.mark.parametrize("name, class_name", list(zip(NAMES, CLASSES, strict=True)))
@@ -50,3 +59,11 @@ def test_help_and_the_list_load_no_heavy_library(arguments):
     done = subprocess.run(call, capture_output=True, text=True, check=True)
     assert "skstream-ep" in done.stdout
     assert "skstream_ep.cli" in done.stderr and "numpy" not in done.stderr
+
+
+def test_compiling_is_told_once_and_only_when_it_happens(capsys):
+    double, halve = njit(lambda x: 2 * x), njit(lambda x: x / 2)
+    for n_lines in 1, 0:
+        with compilation_notice():
+            assert halve(double(3)) == 3
+        assert capsys.readouterr().err.count("compiling") == n_lines

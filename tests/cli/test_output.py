@@ -57,8 +57,8 @@ def test_an_interrupted_run_leaves_nothing(command, orders, monkeypatch, number,
 def test_a_killed_process_leaves_nothing(tmp_path):
     script = """
 import os, pathlib, signal
-from skstream_ep.cli._output import whole_files
-with whole_files({"out": pathlib.Path("p.csv")}, None) as drafts:
+from skstream_ep.cli._output import output_files
+with output_files({"out": pathlib.Path("p.csv")}, None) as drafts:
     drafts["out"].write(b"half" * 10_000)
     os.kill(os.getpid(), signal.SIGKILL)
 """
