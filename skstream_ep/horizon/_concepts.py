@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from skstream_ep._data.block import Block
-from skstream_ep.horizon._forest import Forest
-from skstream_ep.horizon._network import Network
+from skstream_ep.horizon.experts.forest import ConceptForest
+from skstream_ep.horizon.experts.memory import Memory
+from skstream_ep.horizon.experts.network import Network
 
 RECORD_ROWS = 4000  # losses kept from before the latest block
 GROUP_ROWS = 16  # losses are averaged in groups, whose spread shows how far rows are correlated
@@ -33,7 +34,7 @@ class Change:
     loss_before: float
 
 
-class Watch:
+class LossMonitor:
     """Finds the row from which the model's loss has been clearly higher than before."""
 
     def __init__(self) -> None:
@@ -61,49 +62,53 @@ class Watch:
 
 
 @dataclass(eq=False)
-class Concept:
+class ConceptModels:
     """The models that are put away when a concept ends, and taken out when it returns."""
 
-    forest: Forest
+    forest: ConceptForest
     network: Network
+
+    @property
+    def memory(self) -> Memory:
+        return self.forest.trees.memory
 
     def loss(self, rows: Block) -> float:
         """The forest's mean Brier loss on the last of these rows."""
         rows = rows.take(slice(-TRIAL_ROWS, None))
-        votes = self.forest.vote(self.forest.reach(rows.X), rows.n_classes)[0]
+        votes = self.forest.trees.vote(self.forest.trees.reach(rows.X), rows.n_classes)[0]
         return float(np.average(brier(votes, rows.y), weights=rows.weight))
 
 
-class Concepts:
+class ConceptArchive:
     """The present concept and a bounded archive of earlier ones."""
 
-    def __init__(self, first: Concept) -> None:
+    def __init__(self, first: ConceptModels) -> None:
         self.present = first
-        self.archive: list[Concept] = []
+        self.archive: list[ConceptModels] = []
 
-    def switch(self, rows: Block, change: Change, new_forest: Callable[[], Forest]) -> None:
+    def switch(self, rows: Block, change: Change, new_forest: Callable[[], ConceptForest]) -> None:
         """Put the present concept away; go on with one that suits `rows`, or with a new one."""
         left = self.present
         loss = left.loss(rows)
         recalled = self._recall(rows, min(loss, (loss + change.loss_before) / 2))
-        self.present = recalled or Concept(new_forest(), deepcopy(left.network))
+        self.present = recalled or ConceptModels(new_forest(), deepcopy(left.network))
         self.archive.append(left)
         if len(self.archive) > MAX_ARCHIVED:
             older = self.archive[: MAX_ARCHIVED // 2 + 1]
-            self.archive.remove(min(older, key=lambda concept: len(concept.forest.memory)))
+            self.archive.remove(min(older, key=lambda concept: len(concept.memory)))
 
     def reconsider(self, rows: Block) -> bool:
         """Give up a young concept if an archived one predicts `rows` better; say if it did."""
-        young = self.present.forest.memory
+        young = self.present.memory
         if not self.archive or young.n_seen > min(YOUNG_ROWS, 3 * len(rows)):
             return False
         recalled = self._recall(rows, self.present.loss(rows))
         if recalled:
             self.present = recalled
-            recalled.forest.learn(young.newest(len(young), rows))
+            recalled.forest.trees.learn(young.newest(len(young), rows))
         return recalled is not None
 
-    def _recall(self, rows: Block, bar: float) -> Concept | None:
+    def _recall(self, rows: Block, bar: float) -> ConceptModels | None:
         """Take the best concept out of the archive, if its loss is under `bar`."""
         losses = [concept.loss(rows) for concept in self.archive]
         return self.archive.pop(int(np.argmin(losses))) if min(losses, default=bar) < bar else None

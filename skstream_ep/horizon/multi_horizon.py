@@ -13,8 +13,8 @@ from skstream_ep._utils.blas import one_blas_thread
 from skstream_ep._utils.parameters import N_JOBS, Interval, StrOptions
 from skstream_ep.base import MAX_HISTORY, BlockClassifier
 from skstream_ep.horizon._class_weights import ClassWeights, check_class_weight
-from skstream_ep.horizon._concepts import Watch, brier
-from skstream_ep.horizon._panel import CONCEPT_SHARE, EXPERTS, Panel, Reached
+from skstream_ep.horizon._concepts import LossMonitor, brier
+from skstream_ep.horizon._panel import CONCEPT_SHARE, EXPERTS, Panel
 from skstream_ep.horizon._plot import plot_horizons
 from skstream_ep.horizon._pool import Pool
 
@@ -127,7 +127,7 @@ class MultiHorizonClassifier(BlockClassifier):
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the recent falls in impurity; all zero before any."""
         self._check_fitted()
-        return self._panel.long.importances()
+        return self._panel.long.trees.importances()
 
     @property
     def n_concepts_(self) -> int:
@@ -166,7 +166,7 @@ class MultiHorizonClassifier(BlockClassifier):
         )
         first_weights = np.array([EXPERTS[name].first_weight for name in self._experts])
         self._pool = Pool(first_weights / first_weights.sum(), bool(self.class_weight))
-        self._watch, self._class_weights = Watch(), ClassWeights()
+        self._monitor, self._class_weights = LossMonitor(), ClassWeights()
         self._history: list[tuple[float, ...]] = []
         self.drift_points_: list[int] = []
 
@@ -174,7 +174,7 @@ class MultiHorizonClassifier(BlockClassifier):
     def _learn_block(self, block: Block) -> None:
         check_class_weight(self.class_weight, self.classes_)
         rng = self._rng()
-        longest = min(STEP_ROWS, int(CONCEPT_SHARE * self._panel.memory.capacity))
+        longest = min(STEP_ROWS, int(CONCEPT_SHARE * self._panel.window.capacity))
         n_steps = -(-len(block) // longest)
         for i in range(n_steps):
             start, stop = len(block) * i // n_steps, len(block) * (i + 1) // n_steps
@@ -184,33 +184,33 @@ class MultiHorizonClassifier(BlockClassifier):
         """Test the experts on the rows, refit the pool, and only then let them learn."""
         weights = self._class_weights
         rows = replace(rows, weight=weights.on_unit_scale(rows.weight))
-        reached: Reached = None, None
+        leaves: dict[str, np.ndarray] = {}
         change = None
         if self._panel.n_classes:
-            opinions, reached = self._opinions(rows.X, rows.n_classes)
+            opinions = self._opinions(rows.X, rows.n_classes, leaves)
         weights.update(rows, self.class_weight, self._labels)
         if self._panel.n_classes:
             proba = self._pool.learn(opinions, rows.y, rows.weight * weights.of_rows(rows.y))
-            change = self._watch.update(brier(proba, rows.y))
+            change = self._monitor.update(brier(proba, rows.y))
         if change:
             self.drift_points_ = [*self.drift_points_, stop - change.n_rows][-MAX_HISTORY:]
-        self._panel.learn(rows, reached, change, weights.shares, rng, self.n_jobs)
+        self._panel.learn(rows, leaves, change, weights.shares, rng, self.n_jobs)
         self._history.append((stop, *self._pool.weights.tolist()))
         del self._history[:-MAX_HISTORY]
 
-    def _opinions(self, X: np.ndarray, n_classes: int) -> tuple[np.ndarray, Reached]:
+    def _opinions(self, X: np.ndarray, n_classes: int, leaves: dict[str, np.ndarray]) -> np.ndarray:
         """The chosen experts' probabilities, tilted by the class weights."""
-        opinions, reached = self._panel.opinions(X, n_classes)
+        opinions = self._panel.opinions(X, n_classes, leaves)
         if self.class_weight:
             opinions[:, : self._panel.n_classes] *= self._class_weights.by_class[:, None]
         if len(self._experts) < len(opinions):
             opinions = opinions[[list(EXPERTS).index(name) for name in self._experts]]
-        return opinions, reached
+        return opinions
 
     @one_blas_thread()
     def _proba(self, X: np.ndarray) -> np.ndarray:
         proba = np.empty((len(X), self._panel.n_classes))
         for start in range(0, len(X), STEP_ROWS):
             rows = slice(start, start + STEP_ROWS)
-            proba[rows] = self._pool.proba(self._opinions(X[rows], proba.shape[1])[0]).T
+            proba[rows] = self._pool.proba(self._opinions(X[rows], proba.shape[1], {})).T
         return proba

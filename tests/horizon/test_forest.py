@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from skstream_ep._data.block import Block
-from skstream_ep.horizon._forest import FADE_ROWS, Forest
-from skstream_ep.horizon._memory import Memory
+from skstream_ep.horizon.experts.forest import FADE_ROWS, RandomTrees
+from skstream_ep.horizon.experts.memory import Memory
 from skstream_ep.trees.nodes import LEAF
 
 
@@ -54,7 +54,7 @@ def test_memory_is_slow_to_give_up_a_rare_class():
 @pytest.mark.parametrize("renewal", [0, 2])
 def test_votes_are_those_of_the_rows_that_share_a_leaf(renewal):
     rng = np.random.default_rng(0)
-    forest = Forest(Memory(1000, 4), 3, renewal, rng)
+    forest = RandomTrees(Memory(1000, 4), 3, renewal, rng)
     blocks = [noisy_block(rng, size) for size in (40, 100, 1, 160, 99)]
     for block in blocks:
         forest.learn(block)
@@ -75,7 +75,7 @@ def test_votes_are_those_of_the_rows_that_share_a_leaf(renewal):
 
 def test_a_leaf_chains_only_its_own_rows_after_the_ring_wraps():
     rng = np.random.default_rng(0)
-    forest = Forest(Memory(200, 4), 4, 0, rng)
+    forest = RandomTrees(Memory(200, 4), 4, 0, rng)
     for centre in [0, 0, 6, 6, 6, 0, 6, 0, 0]:
         forest.learn(noisy_block(rng, 90, centre))
         memory = forest.memory
@@ -88,7 +88,7 @@ def test_a_leaf_chains_only_its_own_rows_after_the_ring_wraps():
 
 def test_a_leaf_of_many_classes_keeps_the_commonest():
     rng = np.random.default_rng(0)
-    forest = Forest(Memory(1000, 1), 1, 0, rng)
+    forest = RandomTrees(Memory(1000, 1), 1, 0, rng)
     y = np.where(rng.random(600) < 0.4, 7, rng.integers(20, size=600))
     forest.learn(block_of(np.zeros((600, 1)), y, 20))
     assert forest.vote(forest.reach(np.zeros((1, 1))), 20)[0].argmax() == 7
@@ -96,7 +96,7 @@ def test_a_leaf_of_many_classes_keeps_the_commonest():
 
 def test_noise_makes_leaves_larger_instead_of_filling_the_tree():
     rng = np.random.default_rng(0)
-    forest = Forest(Memory(3000, 4), 2, 6, rng)
+    forest = RandomTrees(Memory(3000, 4), 2, 6, rng)
     for _ in range(15):
         forest.learn(block_of(rng.random((500, 4)), rng.integers(2, size=500), 2))
-    assert (forest.state[:, 0] < forest.nodes.shape[1] / 2).all()
+    assert (forest.states["n_nodes"] < forest.nodes.shape[1] / 2).all()

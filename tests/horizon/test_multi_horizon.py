@@ -12,8 +12,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
 from skstream_ep import MultiHorizonClassifier
-from skstream_ep.horizon._forest import Forest
 from skstream_ep.horizon._panel import EXPERTS
+from skstream_ep.horizon.experts.forest import RandomTrees
 from skstream_ep.streams import Hyperplane
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -178,13 +178,13 @@ def test_wild_sample_weights_leave_finite_probabilities():
     ("n_jobs", "budget", "on_threads"), [(1, 4, False), (2, 1, False), (2, 4, True)]
 )
 def test_n_jobs_starts_threads_only_for_long_steps(n_jobs, budget, on_threads, monkeypatch):
-    threads, take_in = set(), Forest.take_in
+    threads, take_in = set(), RandomTrees.take_in
 
     def spy(*arguments):
         threads.add(threading.current_thread())
         take_in(*arguments)
 
-    monkeypatch.setattr(Forest, "take_in", spy)
+    monkeypatch.setattr(RandomTrees, "take_in", spy)
     model_of(n_jobs=n_jobs, budget=budget).partial_fit(*rare_stream(2000))
     assert (threads != {threading.current_thread()}) == on_threads
 

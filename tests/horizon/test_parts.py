@@ -1,5 +1,7 @@
 """The other experts, the pool and the change detector, each against something independent."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -10,11 +12,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from skstream_ep._data.block import Block
 from skstream_ep._utils.blas import one_blas_thread
 from skstream_ep.horizon import _pool
-from skstream_ep.horizon._additive import Additive
-from skstream_ep.horizon._concepts import Watch
-from skstream_ep.horizon._inputs import MAX_FLAGS, Inputs
-from skstream_ep.horizon._linear import MAX_INPUTS, Discriminant, telling_inputs
-from skstream_ep.horizon._network import Network
+from skstream_ep.horizon._concepts import LossMonitor
+from skstream_ep.horizon.experts.additive import Additive
+from skstream_ep.horizon.experts.inputs import MAX_FLAGS, Inputs
+from skstream_ep.horizon.experts.linear import MAX_INPUTS, Discriminant, telling_inputs
+from skstream_ep.horizon.experts.network import Network
 
 
 def block_of(X, y, arity=0):
@@ -58,7 +60,7 @@ def test_wide_data_keeps_the_inputs_that_tell_classes_apart():
 
 
 def test_network_steps_along_the_numerical_gradient():
-    rng, network = np.random.default_rng(0), Network()
+    rng, network = np.random.default_rng(0), Network(1)
     Z, y = gaussians(64, 5)
     weight = rng.uniform(0.5, 2, 64)
     network.fit_to(5, 3, rng)
@@ -72,7 +74,7 @@ def test_network_steps_along_the_numerical_gradient():
         return -np.average(log_softmax(signal, axis=1)[np.arange(64), y], weights=weight)
 
     batches = np.arange(64, dtype=np.uint32)[None]
-    network.learn(Z.astype(np.float32), y.astype(np.int32), weight.astype(np.float32), batches)
+    network.train(Z.astype(np.float32), y.astype(np.int32), weight.astype(np.float32), batches)
     at_start = loss()
     for layer, trained in zip(weights, network.layers, strict=True):
         for cell in [(0, 0), (1, 2), (4, 1)]:
@@ -87,8 +89,9 @@ def test_additive_learns_hundreds_of_categories():
     codes, effects = rng.integers(300, size=(12_000, 2)), rng.normal(size=(2, 300))
     y = (effects[0, codes[:, 0]] + effects[1, codes[:, 1]] > 0).astype(np.int64)
     X, Z, additive = codes.astype(float), np.zeros((12_000, 2), np.float32), Additive(2)
-    additive.learn(block_of(X[:11_000], y[:11_000], arity=300), Z[:11_000])
-    assert np.mean(additive.scores(X[11_000:], Z[11_000:]).argmax(axis=0) == y[11_000:]) > 0.88
+    additive.learn(SimpleNamespace(block=block_of(X[:11_000], y[:11_000], arity=300), Z=Z[:11_000]))
+    proba = additive.opinions(SimpleNamespace(X=X[11_000:], Z=Z[11_000:]), {})[0]
+    assert np.mean(proba.argmax(axis=0) == y[11_000:]) > 0.88
 
 
 def test_inputs_are_bounded_and_flags_keep_their_places():
@@ -140,7 +143,7 @@ def test_pooled_probabilities_are_calibrated():
 
 
 def test_watch_finds_a_rise_and_ignores_noise_and_falls():
-    rng, watch = np.random.default_rng(0), Watch()
+    rng, watch = np.random.default_rng(0), LossMonitor()
     for rate in [0.3] * 20 + [0.1] * 100:
         assert watch.update((rng.random(500) < rate).astype(float)) is None
     change = watch.update((rng.random(500) < np.repeat([0.1, 0.5], [300, 200])).astype(float))

@@ -6,7 +6,12 @@ import numpy as np
 
 from skstream_ep._data.block import widened
 from skstream_ep._utils.compiling import allocating_kernel, inner_kernel
+from skstream_ep.horizon._pool import softmax
+from skstream_ep.horizon.experts.base import Expert, Query, Update
 
+REPLAYS = 5  # rows replayed for each new row, at a budget of 1
+YOUTH_ROWS = 2000  # more are replayed until about this many have been seen
+CONCEPT_REPLAYS = 0.6  # the share of them drawn from since the last change
 HIDDEN = 48
 BATCH_ROWS = 64
 RATE = 0.006
@@ -18,16 +23,40 @@ Arrays = tuple[np.ndarray, ...]
 _step_kernel = partial(inner_kernel, fastmath={"reassoc", "contract"})
 
 
-class Network:
+class Network(Expert):
     """Two hidden layers of rectified units, trained by Adam; an average of its steps predicts.
 
     Each layer is an array of shape (4, n_inputs + 1, n_outputs): the weights with the bias as
     their first row, Adam's two moments, and the average.
     """
 
-    def __init__(self) -> None:
+    names = ("network",)
+
+    def __init__(self, budget: float) -> None:
+        self.budget = budget
         self.layers: Arrays = ()
         self.n_steps = 0
+
+    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
+        return softmax(self.scores(query.Z))[None]
+
+    def learn(self, update: Update) -> None:
+        batches = self._replayed_slots(update)
+        self.fit_to(update.Z.shape[1], update.block.n_classes, update.rng)
+        self.train(update.window_Z, update.window.y, update.window.weight, batches)
+
+    def _replayed_slots(self, update: Update) -> np.ndarray:
+        """Batches of remembered rows, drawn the more often the newer they are."""
+        window, n_new = update.window, len(update.block)
+        youth = 1 + YOUTH_ROWS / (window.n_seen + YOUTH_ROWS / 4)
+        n_batches = max(int(self.budget * REPLAYS * youth * n_new / BATCH_ROWS), 1)
+        spans = np.full(BATCH_ROWS, len(window))
+        spans[: int(CONCEPT_REPLAYS * BATCH_ROWS)] = min(update.n_since_change, len(window))
+        draws = update.rng.random((n_batches, BATCH_ROWS))
+        # The newest rows are drawn evenly, so that no handful of them is learned by heart.
+        even = np.minimum(spans, n_new)
+        ages = draws * (even + (spans - even) * draws * draws)
+        return window.order[len(window) - 1 - ages.astype(np.intp)]
 
     def fit_to(self, n_inputs: int, n_classes: int, rng: np.random.Generator) -> None:
         """Make the layers, or add weights of zero for new inputs and classes."""
@@ -41,14 +70,14 @@ class Network:
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
         """Logits by class and row."""
-        signal = Z.T
+        signal = Z.astype(np.float64).T  # or a row's result would depend on the rows beside it
         for depth, layer in enumerate(self.layers):
             weights = layer[3].astype(np.float64)
             signal = weights[1:].T @ (np.maximum(signal, 0, out=signal) if depth else signal)
             signal += weights[0, :, None]
         return signal
 
-    def learn(self, Z: np.ndarray, y: np.ndarray, weight: np.ndarray, batches: np.ndarray) -> None:
+    def train(self, Z: np.ndarray, y: np.ndarray, weight: np.ndarray, batches: np.ndarray) -> None:
         """Take one step on each row of `batches`, which index the other arrays."""
         widths = Z.shape[1], HIDDEN, HIDDEN, self.layers[-1].shape[2]
         signals = tuple(np.empty((batches.shape[1], n), dtype=np.float32) for n in widths)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from skstream_ep._data.block import Block, widened
+from skstream_ep._data.block import widened
 from skstream_ep._utils.compiling import kernel
+from skstream_ep.horizon._pool import softmax
+from skstream_ep.horizon.experts.base import Expert, Query, Update
 
 OWN_CELLS = 32  # of each column; cell 0 is for a missing value
 SHARED_CELLS = 8191  # into which later categories are hashed
@@ -12,26 +14,27 @@ RATE = 1.0
 KEEP = 0.9999  # of a cell's sum of squared errors at each step, so that it never stops learning
 
 
-class Additive:
+class Additive(Expert):
     """Logistic regression on those cells, learned row by row with a step size for each cell."""
+
+    names = ("additive",)
 
     def __init__(self, n_columns: int) -> None:
         n_cells = OWN_CELLS * n_columns + SHARED_CELLS
         self.votes = np.zeros((n_cells, 0))
-        self.travelled = np.zeros(n_cells)  # fading sums of squared errors
+        self.squared_errors = np.zeros(n_cells)  # fading sums
         self.arity = np.zeros(n_columns, dtype=np.int64)
 
-    def scores(self, X: np.ndarray, Z: np.ndarray) -> np.ndarray:
-        """Logits by class and row, from coded rows and their scaled inputs."""
-        logits = np.zeros((len(X), self.votes.shape[1]))
-        _add_votes(self.votes, self._cells(X, Z), logits)
-        return logits.T
+    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
+        logits = np.zeros((len(query.X), self.votes.shape[1]))
+        _add_votes(self.votes, self._cells(query.X, query.Z), logits)
+        return softmax(logits.T)[None]
 
-    def learn(self, block: Block, Z: np.ndarray) -> None:
-        """Take one step on each row, in order."""
+    def learn(self, update: Update) -> None:
+        block = update.block
         self.votes, self.arity = widened(self.votes, block.n_classes), block.arity
-        cells, error = self._cells(block.X, Z), np.empty((1, block.n_classes))
-        _train(self.votes, self.travelled, cells, block.y, block.weight, error)
+        cells, error = self._cells(block.X, update.Z), np.empty((1, block.n_classes))
+        _train(self.votes, self.squared_errors, cells, block.y, block.weight, error)
 
     def _cells(self, X: np.ndarray, Z: np.ndarray) -> np.ndarray:
         cells = np.empty(X.shape, dtype=np.uint32)
@@ -69,7 +72,7 @@ def _add_votes(votes: np.ndarray, cells: np.ndarray, logits: np.ndarray) -> None
 @kernel
 def _train(
     votes: np.ndarray,
-    travelled: np.ndarray,
+    squared_errors: np.ndarray,
     cells: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
@@ -90,7 +93,7 @@ def _train(
         if size < 1e-5:  # not worth a step
             continue
         for cell in cells[row]:
-            travelled[cell] = KEEP * travelled[cell] + size
-            step = rate / np.sqrt(travelled[cell] + 1)
+            squared_errors[cell] = KEEP * squared_errors[cell] + size
+            step = rate / np.sqrt(squared_errors[cell] + 1)
             for k in range(len(error)):
                 votes[cell, k] -= step * error[k]

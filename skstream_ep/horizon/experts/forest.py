@@ -4,32 +4,79 @@ import numpy as np
 
 from skstream_ep._data.block import Block, widened
 from skstream_ep._utils.compiling import kernel
-from skstream_ep.horizon._growth import LEAF_CLASSES, TALLY, Rules, Scratch, advance, fading
-from skstream_ep.horizon._memory import Memory
+from skstream_ep.horizon.experts.base import Expert, Query, Update
+from skstream_ep.horizon.experts.growth import (
+    LEAF_CLASSES,
+    LEAF_TALLY,
+    TREE_STATE,
+    GrowthRules,
+    StoredRows,
+    TreeArrays,
+    Workspace,
+    advance,
+    fading,
+)
+from skstream_ep.horizon.experts.memory import Memory
 from skstream_ep.trees.nodes import NODE, route
 
+# Each forest's trees, and the rows regrown for each new row, at a budget of 1.
+LONG_TREES, LONG_RENEWAL = 16, 4
+CONCEPT_TREES, CONCEPT_RENEWAL = 10, 3
 MIN_DISSENT = 2  # a lone odd row is more often noise than a boundary
 SMALL_ROWS = 2000  # in a smaller memory, leaves may be of any size
 TRIES = 1.5  # cuts tried at a node, over the square root of the number of features
 MAX_TRIES = 12
 FADE_ROWS = 1000.0
-FAVOUR = 2.0  # tickets that go by merit, for each one that does not
+FAVOUR = 2.0  # a feature is drawn by its past gains this many times as often as by chance
 
 
-class Forest:
+class LongForest(Expert):
+    """Trees on the whole window, which vote once by all their rows and once by the recent ones."""
+
+    names = ("long_forest", "recent_leaves")
+
+    def __init__(self, window: Memory, budget: float, rng: np.random.Generator) -> None:
+        self.trees = RandomTrees(window, budget * LONG_TREES, budget * LONG_RENEWAL, rng)
+
+    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
+        leaves["long"] = self.trees.reach(query.X)
+        return self.trees.vote(leaves["long"], query.n_classes)
+
+    def learn(self, update: Update) -> None:
+        self.trees.take_in(update.block, update.slots, update.leaves.get("long"))
+
+
+class ConceptForest(Expert):
+    """Trees on the rows of one concept, which vote by the recent ones."""
+
+    names = ("concept_forest",)
+
+    def __init__(self, memory: Memory, budget: float, rng: np.random.Generator) -> None:
+        self.trees = RandomTrees(memory, budget * CONCEPT_TREES, budget * CONCEPT_RENEWAL, rng)
+
+    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
+        leaves["concept"] = self.trees.reach(query.X)
+        return self.trees.vote(leaves["concept"], query.n_classes)[1:]
+
+    def learn(self, update: Update) -> None:
+        leaves = None if update.is_switched else update.leaves.get("concept")
+        self.trees.take_in(update.concept_rows, update.concept_slots, leaves)
+
+
+class RandomTrees:
     """Randomised trees over the rows of `memory`.
 
-    Each new row pays for `renewal` rows of regrowing, spent on the oldest tree.
+    The oldest trees are grown anew, on `renewal` stored rows in all for each row that arrives.
     """
 
     def __init__(
-        self, memory: Memory, n_trees: int, renewal: float, rng: np.random.Generator
+        self, memory: Memory, n_trees: float, renewal: float, rng: np.random.Generator
     ) -> None:
-        self.memory, self.renewal = memory, renewal
+        self.memory, self.renewal, n_trees = memory, renewal, max(round(n_trees), 1)
         self.nodes = np.zeros((n_trees, 0), dtype=NODE)
-        self.tallies = np.zeros((n_trees, 0), dtype=TALLY)
+        self.tallies = np.zeros((n_trees, 0), dtype=LEAF_TALLY)
         self.links = np.zeros((n_trees, 0), dtype=np.int32)
-        self.state = rng.integers(2**62, size=(n_trees, 2))
+        self.states = rng.integers(2**62, size=(n_trees, 2)).view(TREE_STATE)[:, 0]
         self.gains = np.zeros(len(memory.columns))  # fading falls in impurity, by feature
         self.credit, self.oldest, self.min_dissent = 0.0, 0, MIN_DISSENT
 
@@ -46,7 +93,7 @@ class Forest:
         The second sums to less than 1, and to little where the leaves hold no recent row.
         """
         votes = np.zeros((reached.shape[1], n_classes + 1, 2))
-        leaves = np.empty(reached.shape[1], dtype=TALLY)
+        leaves = np.empty(reached.shape[1], dtype=LEAF_TALLY)
         _vote(self.nodes, self.tallies, reached, self.memory.n_seen, FADE_ROWS, leaves, votes)
         return votes[:, 1:].T / len(self.nodes)
 
@@ -68,18 +115,18 @@ class Forest:
         n_tries = min(int(1 + TRIES * np.sqrt(len(self.gains))), MAX_TRIES)
         self.gains *= 0.5 ** (len(block) / memory.capacity)
         advance(
-            (self.nodes, self.tallies, self.links, self.state),
-            (memory.columns, memory.y, memory.weight, memory.serial),
+            TreeArrays(self.nodes, self.tallies, self.links, self.states),
+            StoredRows(memory.columns, memory.y, memory.weight, memory.serial),
             regrown,
             memory.order,
             slots,
             reached,
-            Rules(self.min_dissent, n_tries, FADE_ROWS, self._lottery(), self.gains),
-            Scratch.sized(len(memory), block.n_classes),
+            GrowthRules(self.min_dissent, n_tries, FADE_ROWS, self._candidates(), self.gains),
+            Workspace.sized(len(memory), block.n_classes),
         )
         if n_regrown and len(memory) > SMALL_ROWS:
             self._keep_leaves_large(
-                2 * len(memory) / self.state[self.oldest - 1, 0], block.n_classes
+                2 * len(memory) / self.states["n_nodes"][self.oldest - 1], block.n_classes
             )
 
     def importances(self) -> np.ndarray:
@@ -94,8 +141,8 @@ class Forest:
         elif leaf_rows > 1.5 * least:
             self.min_dissent = max(self.min_dissent - 1, MIN_DISSENT)
 
-    def _lottery(self) -> np.ndarray:
-        """One ticket for each feature, and more for those whose splits have paid."""
+    def _candidates(self) -> np.ndarray:
+        """Every feature, repeated the more often the more its splits have gained."""
         merit = np.sqrt(self.gains)
         extra = FAVOUR * len(merit) * merit / (merit.sum() + 1e-9)
         return np.arange(len(merit), dtype=np.int32).repeat((2.5 + 2 * extra).astype(np.intp))

@@ -15,7 +15,7 @@ REFINE_ROWS = 48  # from this size, further thresholds are tried on the best fea
 CHANCE_GAIN = 5.0  # what the best of a few cuts gains on noise, in units of the node's impurity
 
 # A leaf's rows form a chain through `links`, newest first. One tally fills one cache line.
-TALLY = np.dtype(
+LEAF_TALLY = np.dtype(
     [
         ("serial", np.int64),  # of the newest row
         ("newest", np.int32),
@@ -31,42 +31,68 @@ TALLY = np.dtype(
 )
 
 
-class Rules(NamedTuple):
+# A node that has yet to be grown, on a span of `Workspace.rows`.
+PENDING = np.dtype([(name, np.int64) for name in ("node", "start", "stop", "depth")])
+TREE_STATE = np.dtype([("n_nodes", np.int64), ("n_draws", np.int64)])
+
+
+class StoredRows(NamedTuple):
+    """A memory's arrays, by slot."""
+
+    columns: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    serial: np.ndarray
+
+
+class TreeArrays(NamedTuple):
+    """A forest's arrays, by tree."""
+
+    nodes: np.ndarray
+    tallies: np.ndarray
+    links: np.ndarray
+    states: np.ndarray
+
+
+class GrowthRules(NamedTuple):
     """How the trees of one forest grow."""
 
     min_dissent: int  # rows outside its commonest class that a node needs in order to split
     n_tries: int
     fade_rows: float
-    lottery: np.ndarray  # the features to draw from, the useful ones repeated
+    candidates: np.ndarray  # the features to draw from, the useful ones repeated
     gains: np.ndarray  # by feature, added to at each split
 
 
-class Scratch(NamedTuple):
+class Workspace(NamedTuple):
     """Working arrays of one thread."""
 
     rows: np.ndarray
     spare: np.ndarray
     stack: np.ndarray
-    sample: np.ndarray  # rows: slot, place of its class
+    sample_slots: np.ndarray
+    sample_places: np.ndarray
     place: np.ndarray  # of each class among those in the sample, or -1
-    counts: np.ndarray  # rows: class, its size, its rows above the threshold
+    labels: np.ndarray  # by place, as are the next two
+    sizes: np.ndarray
+    above: np.ndarray  # rows above the threshold
 
     @classmethod
-    def sized(cls, n_rows: int, n_classes: int) -> "Scratch":
+    def sized(cls, n_rows: int, n_classes: int) -> "Workspace":
         return cls(
             np.empty(n_rows + 1, dtype=np.uint32),
             np.empty(n_rows + 1, dtype=np.uint32),
-            np.empty((MAX_DEPTH + 2, 4), dtype=np.int64),
-            np.empty((2, SAMPLE_ROWS), dtype=np.uint32),
+            np.empty(MAX_DEPTH + 2, dtype=PENDING),
+            *np.empty((2, SAMPLE_ROWS), dtype=np.uint32),
             np.full(n_classes, -1, dtype=np.int32),
-            np.empty((3, SAMPLE_ROWS), dtype=np.int32),
+            *np.empty((3, SAMPLE_ROWS), dtype=np.int32),
         )
 
 
 @inlined_kernel
-def _draw(state: np.ndarray) -> float:
-    state[1] += 1
-    return uniform(0, state[1])
+def _draw(state: np.void) -> float:
+    state["n_draws"] += 1
+    return uniform(0, state["n_draws"])
 
 
 @inlined_kernel
@@ -78,12 +104,12 @@ def fading(age: int, fade_rows: float) -> np.float32:
 
 @inlined_kernel
 def _count(
-    leaf: np.void, links: np.ndarray, slot: int, memory: tuple[np.ndarray, ...], fade_rows: float
+    leaf: np.void, links: np.ndarray, slot: int, stored: StoredRows, fade_rows: float
 ) -> None:
     """Add a row to a leaf; a class with no place takes over that of the lightest."""
-    label, weight, serial = memory[1][slot], memory[2][slot], memory[3][slot]
+    label, weight, serial = stored.y[slot], stored.weight[slot], stored.serial[slot]
     kept = fading(serial - leaf["serial"], fade_rows)
-    is_chained = leaf["n_rows"] > 0 and memory[3][leaf["newest"]] == leaf["serial"]
+    is_chained = leaf["n_rows"] > 0 and stored.serial[leaf["newest"]] == leaf["serial"]
     links[slot] = leaf["newest"] if is_chained else -1  # its slot may have gone to another row
     leaf["newest"], leaf["serial"] = slot, serial
     leaf["n_rows"] += 1
@@ -103,9 +129,9 @@ def _count(
 
 
 @inlined_kernel
-def _take_sample(y: np.ndarray, start: int, stop: int, state: np.ndarray, scratch: Scratch) -> int:
-    """Fill `sample` and `counts` from evenly spaced rows; return how many classes they hold."""
-    rows, _, _, sample, place, counts = scratch
+def _take_sample(y: np.ndarray, start: int, stop: int, state: np.void, work: Workspace) -> int:
+    """Fill the sample from evenly spaced rows; return how many classes they hold."""
+    rows, place = work.rows, work.place
     size, n_present = min(stop - start, SAMPLE_ROWS), 0
     stride = (stop - start) / size
     offset = start + (stride - 1) * _draw(state)
@@ -113,16 +139,16 @@ def _take_sample(y: np.ndarray, start: int, stop: int, state: np.ndarray, scratc
         slot = rows[np.uint32(min(offset + i * stride, stop - 1))]
         if i == size - 1 and n_present == 1 and stride > 1:  # seek out the rare class
             for at in range(start, stop):
-                if y[rows[at]] != counts[0, 0]:
+                if y[rows[at]] != work.labels[0]:
                     slot = rows[at]
         label = np.uint32(y[slot])
         if place[label] < 0:
-            place[label], counts[0, n_present], counts[1, n_present] = n_present, label, 0
+            place[label], work.labels[n_present], work.sizes[n_present] = n_present, label, 0
             n_present += 1
-        sample[0, i], sample[1, i] = slot, place[label]
-        counts[1, sample[1, i]] += 1
+        work.sample_slots[i], work.sample_places[i] = slot, place[label]
+        work.sizes[work.sample_places[i]] += 1
     for k in range(n_present):
-        place[counts[0, k]] = -1
+        place[work.labels[k]] = -1
     return n_present
 
 
@@ -133,30 +159,29 @@ def _purity(
     missing_above: bool,
     size: int,
     n_present: int,
-    scratch: Scratch,
+    work: Workspace,
 ) -> float:
     """The sample's size less its Gini impurity after a cut that leaves rows on both sides."""
-    sample, counts = scratch.sample, scratch.counts
     n_above = n_second = 0
     if n_present == 2:  # sums in registers do not wait on memory
         for i in range(size):
-            value = column[sample[0, i]]
+            value = column[work.sample_slots[i]]
             is_above = (value > threshold) | (np.isnan(value) & missing_above)
             n_above += is_above
-            n_second += is_above * np.int64(sample[1, i])
-        counts[2, 0], counts[2, 1] = n_above - n_second, n_second
+            n_second += is_above * np.int64(work.sample_places[i])
+        work.above[0], work.above[1] = n_above - n_second, n_second
     else:
         for k in range(n_present):
-            counts[2, k] = 0
+            work.above[k] = 0
         for i in range(size):
-            value = column[sample[0, i]]
+            value = column[work.sample_slots[i]]
             is_above = (value > threshold) | (np.isnan(value) & missing_above)
             n_above += is_above
-            counts[2, sample[1, i]] += is_above
+            work.above[work.sample_places[i]] += is_above
     above = below = 0
     for k in range(n_present):
-        rest = counts[1, k] - counts[2, k]
-        above += counts[2, k] * counts[2, k]
+        rest = work.sizes[k] - work.above[k]
+        above += work.above[k] * work.above[k]
         below += rest * rest
     return above / n_above + below / (size - n_above)
 
@@ -164,39 +189,42 @@ def _purity(
 @inlined_kernel
 def _choose_split(
     node: np.void,
-    memory: tuple[np.ndarray, ...],
+    stored: StoredRows,
     start: int,
     stop: int,
-    state: np.ndarray,
-    rules: Rules,
-    scratch: Scratch,
+    state: np.void,
+    rules: GrowthRules,
+    work: Workspace,
 ) -> int:
     """Write into `node` the best by Gini of a few cuts, each between rows of different classes.
 
     Return 0 if it did, and otherwise how many more rows the node should wait for.
     `missing_child` is left as 0 or 1, the side that takes missing values.
     """
-    columns, sample, counts = memory[0], scratch.sample, scratch.counts
+    columns = stored.columns
     size = min(stop - start, SAMPLE_ROWS)
-    n_present = _take_sample(memory[1], start, stop, state, scratch)
+    n_present = _take_sample(stored.y, start, stop, state, work)
     unsplit, commonest = 0.0, 0
     for k in range(n_present):
-        unsplit += counts[1, k] * counts[1, k] / size
-        commonest = max(commonest, counts[1, k])
+        unsplit += work.sizes[k] * work.sizes[k] / size
+        commonest = max(commonest, work.sizes[k])
     lacking = rules.min_dissent - (size - commonest)
     if n_present == 1 or (lacking > 0 and size < REFINE_ROWS):
         return max(lacking, 1) + size // 4 * (n_present > 1)
     best, n_tries = -1.0, min(rules.n_tries, 1 + size // 2)
     for attempt in range(n_tries + 4 * (size >= REFINE_ROWS)):
         one, other = np.uint32(_draw(state) * size), np.uint32(_draw(state) * size)
-        while sample[1, one] == sample[1, other]:
+        while work.sample_places[one] == work.sample_places[other]:
             other = np.uint32(other + 1 if other + 1 < size else 0)
         refining = attempt >= n_tries and best >= 0
         feature, a, b, differ = node["feature"], 0.0, 0.0, False
         for _ in range(1 if refining else 8 + len(columns) // 2):
             if not refining:
-                feature = rules.lottery[np.uint32(_draw(state) * len(rules.lottery))]
-            a, b = columns[feature, sample[0, one]], columns[feature, sample[0, other]]
+                feature = rules.candidates[np.uint32(_draw(state) * len(rules.candidates))]
+            a, b = (
+                columns[feature, work.sample_slots[one]],
+                columns[feature, work.sample_slots[other]],
+            )
             differ = (a != b) & ~(np.isnan(a) & np.isnan(b))
             if differ:
                 break
@@ -208,7 +236,7 @@ def _choose_split(
             threshold, missing_above = np.inf, True
         elif not min(a, b) <= threshold < max(a, b):
             threshold = min(a, b)
-        purity = _purity(columns[feature], threshold, missing_above, size, n_present, scratch)
+        purity = _purity(columns[feature], threshold, missing_above, size, n_present, work)
         if purity > best:
             best, node["feature"], node["threshold"] = purity, feature, threshold
             node["missing_child"] = missing_above
@@ -223,12 +251,12 @@ def _choose_split(
 
 @inlined_kernel
 def _partition(
-    node: np.void, columns: np.ndarray, start: int, stop: int, scratch: Scratch
+    node: np.void, columns: np.ndarray, start: int, stop: int, work: Workspace
 ) -> np.int64:
     """Move the rows above the node's cut to the end, keeping their order; return the first."""
     column, threshold = columns[node["feature"]], node["threshold"]
     missing_above = node["missing_child"] == 1
-    rows, spare = scratch.rows, scratch.spare
+    rows, spare = work.rows, work.spare
     middle, n_above = np.uint64(start), np.uint64(0)
     for at in range(start, stop):
         slot = rows[np.uint64(at)]
@@ -244,26 +272,30 @@ def _partition(
 
 @inner_kernel
 def _grow(
-    tree: tuple[np.ndarray, ...],
-    memory: tuple[np.ndarray, ...],
+    forest: TreeArrays,
+    tree: int,
+    stored: StoredRows,
     root: np.int64,
     n_rows: int,
-    rules: Rules,
-    scratch: Scratch,
+    rules: GrowthRules,
+    work: Workspace,
 ) -> None:
-    """Replace the leaf `root` by a subtree grown on the first `n_rows` of `scratch.rows`."""
-    nodes, tallies, links, state = tree  # state: the number of nodes, and the random counter
-    stack = scratch.stack
-    stack[0, 0], stack[0, 1], stack[0, 2] = root, 0, n_rows
-    stack[0, 3], top = tallies[nodes[root]["slot"]]["depth"], 1
+    """Replace the leaf `root` by a subtree grown on the first `n_rows` of `work.rows`."""
+    nodes, tallies = forest.nodes[tree], forest.tallies[tree]
+    links, state = forest.links[tree], forest.states[tree]
+    first, top = work.stack[0], 1
+    first["node"], first["start"], first["stop"] = root, 0, n_rows
+    first["depth"] = tallies[nodes[root]["slot"]]["depth"]
     while top:
         top -= 1
-        node, start, stop, depth = nodes[stack[top, 0]], stack[top, 1], stack[top, 2], stack[top, 3]
+        pending = work.stack[top]
+        node, depth = nodes[pending["node"]], pending["depth"]
+        start, stop = pending["start"], pending["stop"]
         wait = stop - start
         if stop - start <= rules.min_dissent:
             wait = 1
-        elif depth < MAX_DEPTH and state[0] + 2 <= len(nodes):
-            wait = _choose_split(node, memory, start, stop, state, rules, scratch)
+        elif depth < MAX_DEPTH and state["n_nodes"] + 2 <= len(nodes):
+            wait = _choose_split(node, stored, start, stop, state, rules, work)
         if wait:
             node["feature"] = LEAF
             leaf = tallies[node["slot"]]
@@ -272,58 +304,59 @@ def _grow(
             for k in range(LEAF_CLASSES):
                 leaf["label"][k], leaf["mass"][k], leaf["fresh"][k] = -1, 0, 0
             for at in range(start, stop):
-                _count(leaf, links, scratch.rows[at], memory, rules.fade_rows)
+                _count(leaf, links, work.rows[at], stored, rules.fade_rows)
             continue
-        middle, child = _partition(node, memory[0], start, stop, scratch), state[0]
-        state[0] += 2
+        middle, child = _partition(node, stored.columns, start, stop, work), state["n_nodes"]
+        state["n_nodes"] += 2
         node["first_child"], node["n_children"] = child, 2
         node["missing_child"] += child
         nodes[child]["slot"], nodes[child + 1]["slot"] = node["slot"], (child + 1) // 2
-        stack[top, 0], stack[top, 2], stack[top, 3] = child, middle, depth + 1
-        top += 1
-        stack[top, 0], stack[top, 1], stack[top, 2] = child + 1, middle, stop
-        stack[top, 3] = depth + 1
-        top += 1
+        above = work.stack[top + 1]
+        pending["node"], pending["stop"], pending["depth"] = child, middle, depth + 1
+        above["node"], above["start"], above["stop"] = child + 1, middle, stop
+        above["depth"] = depth + 1
+        top += 2
 
 
 @kernel
 def advance(
-    forest: tuple[np.ndarray, ...],
-    memory: tuple[np.ndarray, ...],
+    forest: TreeArrays,
+    stored: StoredRows,
     regrown: np.ndarray,
     window: np.ndarray,
     slots: np.ndarray,
     reached: np.ndarray,
-    rules: Rules,
-    scratch: Scratch,
+    rules: GrowthRules,
+    work: Workspace,
 ) -> None:
     """Grow the `regrown` trees anew on `window`; add the rows in `slots` to the others' leaves.
 
     `reached` holds the node that each of those rows reached in each tree.
     """
-    serial, rows = memory[3], scratch.rows
+    serial, rows = stored.serial, work.rows
     for t in range(len(regrown)):
-        nodes, tallies, links, state = tree = forest[0][t], forest[1][t], forest[2][t], forest[3][t]
+        nodes, tallies = forest.nodes[t], forest.tallies[t]
+        links, state = forest.links[t], forest.states[t]
         if regrown[t]:
             for i in range(len(window)):
                 rows[i] = window[i]
-            state[0], nodes[0]["slot"], tallies[0]["depth"] = 1, 0, 0
-            _grow(tree, memory, np.int64(0), len(window), rules, scratch)
+            state["n_nodes"], nodes[0]["slot"], tallies[0]["depth"] = 1, 0, 0
+            _grow(forest, t, stored, np.int64(0), len(window), rules, work)
             continue
         for i, slot in enumerate(slots):
-            _count(tallies[nodes[reached[t, i]]["slot"]], links, slot, memory, rules.fade_rows)
+            _count(tallies[nodes[reached[t, i]]["slot"]], links, slot, stored, rules.fade_rows)
         for i in range(len(slots)):
             at = np.int64(reached[t, i])
             leaf = tallies[nodes[at]["slot"]]
             ripe = (leaf["n_labels"] > 1) & (leaf["n_rows"] >= leaf["split_at"])
-            if not ripe or nodes[at]["feature"] != LEAF or state[0] + 2 > len(nodes):
+            if not ripe or nodes[at]["feature"] != LEAF or state["n_nodes"] + 2 > len(nodes):
                 continue
             # A row younger than the one before it has overwritten the rest of the chain.
             n_rows, link, younger = 0, leaf["newest"], leaf["serial"] + 1
             while link >= 0 and serial[link] < younger:
-                scratch.spare[n_rows], younger = link, serial[link]
+                work.spare[n_rows], younger = link, serial[link]
                 link = links[link]
                 n_rows += 1
             for j in range(n_rows):
-                rows[j] = scratch.spare[n_rows - 1 - j]
-            _grow(tree, memory, at, n_rows, rules, scratch)
+                rows[j] = work.spare[n_rows - 1 - j]
+            _grow(forest, t, stored, at, n_rows, rules, work)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstream_ep._data.block import Block
+from skstream_ep.horizon.experts.base import Expert, Query, Update
 from skstream_ep.neighbours.class_memory import MinorityMemory, class_balanced
 from skstream_ep.neighbours.parzen import Parzen, refined_relevance
 
@@ -14,27 +14,28 @@ STEP_ROWS = 500  # relevance takes a step for each so many rows, and more at fir
 FIRST_STEPS = 4
 
 
-class Neighbours:
+class Neighbours(Expert):
     """IMDWE's minority memory under a Parzen window that learns which features matter."""
+
+    names = ("neighbours",)
 
     def __init__(self, width: int) -> None:
         self.memory = MinorityMemory.empty(width)
         self.relevance = np.full(width, width**-0.5)
         self.n_seen = self.n_steps = 0
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
-        """Probabilities by class and row."""
-        votes = self.parzen.proba(X).T * self.class_shares[:, None]
-        return votes / votes.sum(axis=0)
+    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
+        votes = self.parzen.proba(query.X).T * self.class_shares[:, None]
+        return (votes / votes.sum(axis=0))[None]
 
-    def learn(self, block: Block, importances: np.ndarray, class_shares: np.ndarray) -> None:
-        """Remember the rows, and refine the relevance with a hint from the trees."""
+    def learn(self, update: Update) -> None:
+        block, class_shares = update.block, update.class_shares
         n_even = min(max(EVEN_ROWS, CLASS_ROWS * block.n_classes), MAX_EVEN_ROWS)
         even = np.full(block.n_classes, max(n_even // block.n_classes, 1))
         wanted = even + (COMMON_ROWS * class_shares).astype(np.int64)
         self.memory = self.memory.remember(block, self.n_seen, wanted)
         self.n_seen += len(block)
-        self.relevance = np.maximum(self.relevance, HINT * np.sqrt(importances))
+        self.relevance = np.maximum(self.relevance, HINT * np.sqrt(update.importances))
         n_steps = self.n_seen // STEP_ROWS + min(self.n_seen // 100, FIRST_STEPS) - self.n_steps
         if n_steps:
             self.n_steps += n_steps

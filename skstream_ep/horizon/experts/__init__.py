@@ -1,0 +1,1 @@
+"""The models whose opinions the default classifier pools, and the rows that they learn from."""
