@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from skstream_ep import base
+from skstream_ep import _version
 from skstream_ep._utils import parallel as _parallel
 from tests.contract import (
     every_classifier,
@@ -48,7 +48,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(kind):
         (X, np.arange(200), "mix text and numbers"),
         (X.iloc[:, :-1], y, "empty"),
         (X.rename(columns={"size": "length"}), y, "length"),
-        (X[:0], y[:0], "0 sample"),
+        (X.assign(when=1.5), y, "'when' held dates"),
     ]:
         with pytest.raises(ValueError, match=cause):
             model.partial_fit(bad_X, bad_y)
@@ -68,6 +68,61 @@ def test_every_parameter_is_checked(kind):
                 model.partial_fit(X, y)
         with pytest.raises(NotFittedError):
             fresh.predict(X)
+
+
+@every_classifier
+def test_a_label_that_classes_lacks_is_refused(kind):
+    X, y = numeric_stream(200)
+    model = make(kind).partial_fit(X, y, classes=[0, 1])
+    for learner in (model, make(kind)):
+        with pytest.raises(ValueError, match=r"label -1, which classes=\[0, 1\] lacks"):
+            learner.partial_fit(X, np.append(y[1:], -1), classes=[0, 1])
+    assert model.classes_.tolist() == [0, 1]
+
+
+@every_classifier
+def test_an_empty_block_teaches_nothing(kind):
+    X, y = messy_stream(300)
+    with pytest.raises(ValueError, match="0 sample"):
+        make(kind).partial_fit(X[:0], y[:0])
+    model = make(kind).fit(X, y)
+    before = joblib.hash(model)
+    model.partial_fit(X[:0], y[:0]).partial_fit([], [])
+    assert joblib.hash(model) == before
+    assert model.predict_proba(X[:0]).shape == (0, 3)
+
+
+OTHER_VALUES = {
+    "n_estimators": 2,
+    "grace_period": 30,
+    "max_memory_mb": 0.01,
+    "budget": 0.3,
+    "window_size": 400,
+    "window_blocks": 1,
+    "categorical_features": [1],
+    "class_weight": {0: 9, 1: 1},
+    "min_support": 0.2,
+}
+
+
+@every_classifier
+def test_a_changed_parameter_takes_effect_or_is_refused(kind):
+    rng = np.random.default_rng(0)
+    X = rng.integers(30, size=(3000, 3)) * 1.0
+    y = (X.sum(axis=1) + rng.normal(0, 5, 3000) > 45) * 1
+    begun = learn_in_calls(make(kind, tie_threshold=0.5), X[:1000], y[:1000], 250)
+    unchanged = learn_in_calls(copy.deepcopy(begun), X[1000:], y[1000:], 250).predict_proba(X)
+    for name in OTHER_VALUES.keys() & begun.get_params().keys():
+        model = copy.deepcopy(begun).set_params(**{name: OTHER_VALUES[name]})
+        try:
+            learn_in_calls(model, X[1000:], y[1000:], 250)
+        except ValueError as error:
+            assert f"{name} was changed" in str(error)
+            model.set_params(**{name: begun.get_params()[name]})
+            learn_in_calls(model, X[1000:], y[1000:], 250)
+            np.testing.assert_array_equal(model.predict_proba(X), unchanged)
+        else:
+            assert not np.array_equal(model.predict_proba(X), unchanged), name
 
 
 @having("estimator")
@@ -143,11 +198,13 @@ def test_a_resumed_pickle_equals_an_unbroken_run(kind, mmap_mode, tmp_path):
 
 
 @every_classifier
-def test_a_pickle_from_another_release_says_so(kind, monkeypatch):
+def test_a_pickle_from_another_release_is_refused(kind, monkeypatch):
     stored = pickle.dumps(make(kind).fit(*numeric_stream(20)))
-    monkeypatch.setattr(base, "__version__", "99.0")
-    with pytest.warns(UserWarning, match="pickled by skstream-ep .* loaded by 99.0"):
+    unfitted = pickle.dumps(make(kind))
+    monkeypatch.setattr(_version, "__version__", "99.0")
+    with pytest.raises(ValueError, match=r"cannot be loaded by 99\.0.*skstream_ep\.save"):
         pickle.loads(stored)
+    assert pickle.loads(unfitted).get_params() == make(kind).get_params()
 
 
 @every_classifier
@@ -158,9 +215,11 @@ def test_memory_levels_off(kind):
     for block in range(120):
         X = rng.random((400, 4))
         model.partial_fit(X, X @ np.random.default_rng(block // 4).normal(size=4) % 1 > 0.5)
-        if block % 10 == 9:
+        if block % 4 == 3:
             sizes.append(len(pickle.dumps(model)))
-    assert max(sizes[8:]) < max(1.35 * max(sizes[:8]), 150_000)
+    # Steady growth would make the last half 100% larger than the first.
+    limit = 1.1 * 2**20 * 0.1 if "max_memory_mb" in model.get_params() else 0
+    assert max(sizes[15:]) < max(1.1 * max(sizes[:15]) + 5000, limit)
 
 
 @having("n_estimators")

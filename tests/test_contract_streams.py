@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from tests.contract import (
@@ -29,6 +30,9 @@ def test_classes_arrive_at_any_time_and_stay_sorted(kind):
         assert list(model.classes_) == sorted(set(y[: start + 200]))
         assert_proper_probabilities(model, X)
     assert model.score(X[:600], y[:600]) > 0.75
+    # A classifier whose structure comes from its first block has no branch for a later class.
+    if not model._fits_in_one_block:
+        assert model.score(X[y == "base"], y[y == "base"]) > 0.75
 
 
 @every_classifier
@@ -60,6 +64,28 @@ def test_sample_weight_is_honoured_or_absent(kind):
     lying = np.random.default_rng(0).random(600) < 0.6
     model = make(kind).fit(X, y ^ lying, sample_weight=np.where(lying, 0.01, 1))
     assert model.score(X, y) > 0.8
+
+
+@every_classifier
+def test_extreme_weights_are_right_or_refused(kind):
+    X, y = numeric_stream(600)
+    if not has_fit_parameter(kind(), "sample_weight"):
+        pytest.skip("it takes no weights")
+    with pytest.raises(ValueError, match=r"sample_weight holds 1e\+307"):
+        make(kind).fit(X, y, sample_weight=np.full(600, 1e307))
+    heavy = make(kind).fit(X, y, sample_weight=np.full(600, 1e15))
+    assert_proper_probabilities(heavy, X)
+    assert heavy.score(X, y) > 0.9
+    assert_proper_probabilities(heavy.partial_fit(X, y, sample_weight=np.full(600, 1e-29)), X)
+    assert_proper_probabilities(make(kind).fit(X, y, sample_weight=np.full(600, 1e-29)), X)
+
+
+@every_classifier
+def test_fit_on_rows_sorted_by_class(kind):
+    rng = np.random.default_rng(0)
+    y = np.arange(6000) // 1500
+    X = rng.normal(size=(6000, 4)) + 5 * np.eye(4)[y]
+    assert make(kind).fit(X, y).score(X, y) > 0.9
 
 
 @every_classifier
@@ -103,7 +129,7 @@ def test_frames_of_any_library_and_object_arrays_agree(kind):
 
 
 @every_classifier
-@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1, 1.7e9), (1e60, 0)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-150, 0), (1e-9, 0), (1, 1.7e9), (1e60, 0)])
 def test_any_scale_or_offset(kind, scale, offset):
     X, y = numeric_stream(1500)
     X = X * scale + offset
@@ -126,15 +152,18 @@ def test_categorical_features_makes_numbers_nominal(kind):
 def test_an_identifier_column_does_no_harm(kind):
     X, y = numeric_stream(2000)
     frame = pd.DataFrame(X).add_prefix("x").assign(id=[f"row {i}" for i in range(2000)])
-    with pytest.warns(UserWarning, match="'id' has reached 1,000 categories"):
-        model = learn_in_calls(make(kind), frame[:1500], y[:1500], 500)
+    model = learn_in_calls(make(kind), frame[:1500], y[:1500], 500)
     assert model.score(frame[1500:], y[1500:]) > 0.9
 
 
 @every_classifier
-def test_sparse_input_is_refused_by_name(kind):
+def test_sparse_input_is_learned_or_refused_by_name(kind):
+    X, y = numeric_stream(600)
+    if get_tags(kind()).input_tags.sparse:
+        assert make(kind).fit(sparse.csr_array(X), y).score(sparse.csr_array(X), y) > 0.9
+        return
     with pytest.raises(ValueError, match="Sparse"):
-        kind().fit(sparse.eye(3, format="csr"), [0, 1, 0])
+        kind().fit(sparse.csr_array(X), y)
 
 
 @every_classifier

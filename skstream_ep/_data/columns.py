@@ -1,185 +1,253 @@
 """Coding the user's columns as one float matrix."""
 
-import warnings
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skstream_ep._data.table import Table, as_categories, as_numbers, as_table, kind_of
+from skstream_ep._data.block import Block, Retirement
+from skstream_ep._data.categories import MAX_CATEGORIES, Categories, spelled_number
+from skstream_ep._data.table import Table, as_table, empty_input
+from skstream_ep._data.values import Kind, as_categories, as_numbers, kind_of, zone_name
 from skstream_ep._utils.compiling import kernel
 
-MAX_CATEGORIES = 1000
 MAX_MAGNITUDE = 1e100  # sums of squares stay finite
+
+Nominal = dict[int, tuple[np.ndarray, list[Any]]]  # by column, what `as_categories` returns
+
+# Set while a model runs members that read the user's own values: what the codes stand for now.
+COLUMNS_IN_USE: ContextVar["Columns"] = ContextVar("columns_in_use")
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
     """What is known of the columns. Never changed: learning more makes a new `Columns`.
 
-    In the matrix a missing value is NaN and a category is its code. Codes count up in order of
-    first appearance. A column is numeric or nominal from its first value that is not missing.
+    In the matrix a missing value is NaN and a category is its code. A column is numeric or nominal
+    from its first value that is not missing.
     """
 
     names: list[Any] | None
-    categories: dict[int, dict[Any, int]]  # the codes of each nominal column
+    categories: dict[int, Categories]  # of each nominal column
     undecided: frozenset[int]  # columns that have held no value yet
-    arity: np.ndarray  # the number of categories of each column; 0 unless nominal
-    kinds: dict[int, str]  # "category", "bool" or "date", for the columns that first came as such
+    arity: np.ndarray  # the number of codes of each column; 0 unless nominal
+    kinds: dict[int, Kind]  # as each column first came, where that was not as floats
+    zones: dict[int, str | None]  # of each date column
+    keeps_all: bool  # every value gets a code, for members that read the user's own values
 
     @classmethod
-    def start(cls, table: Table, categorical_features: Any = None) -> "Columns":
+    def start(
+        cls, table: Table, categorical_features: Any = None, keeps_all: bool = False
+    ) -> "Columns":
         """Columns shaped like `table` that have learned nothing yet."""
         width = table.shape[1]
-        nominal = _declared_nominal(categorical_features, table.names, width)
-        undecided = frozenset(range(width)).difference(nominal)
-        kinds = {j: kind for j, values in table.others if (kind := kind_of(values))}
+        nominal = named_columns(categorical_features, table.names, width, "categorical_features")
+        categories = {j: Categories(np.inf if keeps_all else MAX_CATEGORIES) for j in nominal}
         arity = np.zeros(width, np.int64)
-        return cls(table.names, {j: {} for j in nominal}, undecided, arity, kinds)
+        return cls(table.names, categories, frozenset(range(width)), arity, {}, {}, keeps_all)
 
     def name(self, column: int) -> str:
         """The user's name for a column, or x0, x1, ..."""
         return f"x{column}" if self.names is None else str(self.names[column])
 
+    def kind(self, column: int) -> str | None:
+        """Whether a column is read as a "category", a "date" or a "number"; None until known."""
+        if column in self.categories:
+            return "category"
+        if column in self.undecided:
+            return None
+        return "date" if column in self.zones else "number"
+
     def values(self, column: int) -> list[Any]:
-        """The categories of a nominal column, indexed by code."""
-        return list(self.categories[column])
+        """The categories of a nominal column, indexed by code. A free code has None."""
+        return self.categories[column].values
 
     def threshold_text(self, column: int, threshold: float) -> str:
         """A cut of a numeric column as the user would write it: a number, or a time in UTC."""
-        if self.kinds.get(column) == "date":
+        if column in self.zones:
             return str(np.datetime64(round(threshold * 1000), "ms").astype(object))
         return repr(float(threshold)).removesuffix(".0")
 
-    def learn(self, table: Table, copy: bool = True) -> tuple["Columns", np.ndarray]:
-        """Return the columns with any new categories added, and the coded matrix.
+    def learn(
+        self, table: Table, copy: bool = True, position: int | None = None
+    ) -> tuple["Columns", np.ndarray, list[Retirement]]:
+        """Return the columns with any new categories, the coded matrix, and the codes retired.
 
-        Without `copy` it may be the caller's array.
+        Without `copy` the matrix may be the caller's array. Stale values give up their codes only
+        if the rows' `position` in the stream is given.
         """
-        X, nominal = self._numbers(table, copy)
-        columns = self
+        X, nominal = self.read(table, copy)
+        columns = self.decided(table, X, nominal) if self.undecided else self
+        changed, retirements = {}, []
         for j, (indices, distinct) in nominal.items():
-            known = columns.categories.get(j, {})
-            if len(known) < MAX_CATEGORIES and not all(map(known.__contains__, distinct)):
-                columns = columns._with_categories(j, indices, distinct)
-            X[:, j] = columns._codes(j, indices, distinct)
-        if columns.undecided:
-            empty = frozenset(j for j in columns.undecided if np.isnan(X[:, j]).all())
-            columns = replace(columns, undecided=empty)
-        return columns, X
+            if (known := columns.categories.get(j)) is None:
+                X[:, j] = np.nan
+                continue
+            learned, X[:, j], freed = known.learn(indices, distinct, position)
+            if learned is not known:
+                changed[j] = learned
+                retirements += [Retirement(row, j, codes) for row, codes in freed]
+        if not changed:
+            return columns, X, retirements
+        return columns._with(changed), X, sorted(retirements, key=lambda each: each[:2])
 
     def encode(self, table: Table) -> np.ndarray:
         """Return the coded matrix, unknown categories missing. It may be the caller's array."""
-        X, nominal = self._numbers(table, copy=False)
+        X, nominal = self.read(table, copy=False)
         for j, (indices, distinct) in nominal.items():
-            X[:, j] = self._codes(j, indices, distinct)
+            known = self.categories.get(j)
+            X[:, j] = np.nan if known is None else known.lookup(distinct)[0].take(indices)
         return X
 
     def decode(self, X: np.ndarray) -> Any:
         """Turn a coded matrix back into the user's values, as a frame if they gave frames."""
-        if not self.categories:
-            return X if self.names is None else pd.DataFrame(X, columns=self.names)
-        columns = dict(enumerate(X.T))
-        for j, codes in self.categories.items():
-            values = pd.Series([*codes, np.nan], dtype=object).to_numpy()
-            columns[j] = values[np.where(X[:, j] < len(codes), X[:, j], -1).astype(np.intp)]
-            if self.kinds.get(j) == "category":  # column selectors go by the type
-                columns[j] = pd.Categorical(columns[j])
-            elif self.kinds.get(j) == "bool" and not pd.isna(columns[j]).any():
-                columns[j] = pd.Series(columns[j]).infer_objects()
-        frame = pd.DataFrame(columns)
+        if self.names is None and not self.categories:
+            return X.copy()
+        frame = pd.DataFrame({j: self._decoded(j, column) for j, column in enumerate(X.T)})
         return frame.to_numpy() if self.names is None else frame.set_axis(self.names, axis=1)
 
-    def _numbers(
-        self, table: Table, copy: bool
-    ) -> tuple[np.ndarray, dict[int, tuple[np.ndarray, list[Any]]]]:
+    def in_use(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function in which members decode their rows by these columns."""
+        context = copy_context()
+        context.run(COLUMNS_IN_USE.set, self)
+        return context.run(function, *arguments)
+
+    def is_outgrown(self) -> bool:
+        """Whether it is time to drop the categories that no stored row holds."""
+        return any(categories.is_outgrown() for categories in self.categories.values())
+
+    def keeping(self, blocks: Iterable[Block]) -> "Columns":
+        """The columns less the categories that none of these rows holds."""
+        held = [np.empty((0, len(self.arity))), *(block.X for block in blocks)]
+        return self._with(
+            {
+                j: categories.keeping(np.concatenate([X[:, j] for X in held]))
+                for j, categories in self.categories.items()
+                if categories.is_outgrown()
+            }
+        )
+
+    def _with(self, changed: dict[int, Categories]) -> "Columns":
+        arity = self.arity.copy()
+        arity[list(changed)] = list(map(len, changed.values()))
+        return replace(self, categories=self.categories | changed, arity=arity)
+
+    def read(self, table: Table, copy: bool) -> tuple[np.ndarray, Nominal]:
         """Fill in the numeric columns, and take the nominal ones apart for the caller to code."""
+        nominal: Nominal = {}
         if len(table.numbers) == 1 and not table.others:
-            positions, values = table.numbers[0]
-            source = values
+            positions, X = table.numbers[0]
             if not isinstance(positions, slice) and (positions[1:] < positions[:-1]).any():
-                source = values[:, np.argsort(positions)]
-            must_copy = copy or bool(self.categories) or not source.flags.writeable
-            X = np.array(source, dtype=np.float64, order="C", copy=must_copy or None)
+                X = X[:, np.argsort(positions)]
+            must_copy = copy or self.categories or not X.flags.writeable
+            X = np.array(X, dtype=np.float64, order="C", copy=True if must_copy else None)
         else:
             X = np.zeros(table.shape)
             for positions, values in table.numbers:
                 X[:, positions] = values
-        nominal = {}
-        for j, values in table.others:
-            numbers = None if j in self.categories else as_numbers(values)
-            if numbers is None:
-                nominal[j] = self._taken_apart(j, values)
-            else:
-                X[:, j] = numbers
-        for j in self.categories.keys() - nominal.keys():
-            nominal[j] = self._taken_apart(j, self._exact_column(table, j))
-        for j in [j for j in nominal if j not in self.categories and j not in self.undecided]:
-            X[:, j] = self._parsed(j, *nominal.pop(j))
-        self._check_magnitude(X)
-        return X, nominal
-
-    @staticmethod
-    def _exact_column(table: Table, j: int) -> np.ndarray:
-        """A column of numbers in its own type: long integer codes do not survive as floats."""
-        columns = np.arange(table.shape[1])
-        return next(v[:, i] for at, v in table.numbers for i in np.flatnonzero(columns[at] == j))
-
-    def _taken_apart(self, j: int, values: Any) -> tuple[np.ndarray, list[Any]]:
-        try:
-            return as_categories(values)
-        except TypeError:  # unhashable cells, such as lists, are categories by their text
-            return as_categories(pd.Series(values).map(str, na_action="ignore").to_numpy())
-
-    def _parsed(self, j: int, indices: np.ndarray, distinct: list[Any]) -> np.ndarray:
-        """A numeric column that now comes as categories or booleans."""
-        numbers = np.full(len(distinct) + 1, np.nan)
-        for index in np.unique(indices[indices >= 0]):
-            if not isinstance(distinct[index], int | float):
-                raise ValueError(
-                    f"Column {self.name(j)!r} held numbers, but now holds {distinct[index]!r}. "
-                    "If it is nominal, name it in categorical_features."
-                )
-            numbers[index] = distinct[index]
-        return numbers[indices]
-
-    def _check_magnitude(self, X: np.ndarray) -> None:
-        if _count_beyond(X.reshape(-1), MAX_MAGNITUDE):
+            for j, values in table.others:
+                if j in self.categories or (numbers := self._numbers(j, values)) is None:
+                    nominal[j] = as_categories(values)
+                else:
+                    X[:, j] = numbers
+        if len(nominal) < len(self.categories) or (nominal and self.undecided):
+            for j in self.categories.keys() - nominal.keys():
+                nominal[j], X[:, j] = as_categories(table.column(j)), 0
+        for j in self.zones:
+            if kind_of(table.column(j)) in ("number", "integer") and not np.isnan(X[:, j]).all():
+                raise ValueError(f"Column {self.name(j)!r} held dates, but now holds numbers.")
+        if _count_beyond(X, MAX_MAGNITUDE):
             row, j = np.argwhere(np.abs(X) > MAX_MAGNITUDE)[0]
             raise ValueError(
                 f"Input X contains infinity or a value beyond {MAX_MAGNITUDE:g}: "
                 f"{X[row, j]} in row {row} of column {self.name(j)!r}."
             )
+        return X, nominal
 
-    def _codes(self, j: int, indices: np.ndarray, distinct: list[Any]) -> np.ndarray:
-        known = self.categories.get(j, {})
-        return np.array([*map(known.get, distinct), None], dtype=np.float64).take(indices)
+    def _numbers(self, j: int, values: Any) -> np.ndarray | None:
+        """A column not known to be nominal as floats, or None if it has yet to be decided."""
+        kind = kind_of(values)
+        numbers = as_numbers(values, kind)
+        if j in self.undecided:
+            return numbers
+        if numbers is None:
+            return self._parsed(j, *as_categories(values))
+        if kind == "date" and j not in self.zones and not np.isnan(numbers).all():
+            raise ValueError(f"Column {self.name(j)!r} held numbers, but now holds dates.")
+        return numbers
 
-    def _with_categories(self, j: int, indices: np.ndarray, distinct: list[Any]) -> "Columns":
-        known = self.categories.get(j, {})
-        appearing = (distinct[i] for i in pd.unique(indices).tolist() if i >= 0)
-        new = [value for value in appearing if value not in known]
-        room = MAX_CATEGORIES - len(known)
-        if not new:
+    def _parsed(self, j: int, indices: np.ndarray, distinct: list[Any]) -> np.ndarray:
+        """A numeric column that now comes as text, categories or booleans."""
+        numbers, is_date = np.full(len(distinct) + 1, np.nan), j in self.zones
+        for index in np.unique(indices[indices >= 0]):
+            value = distinct[index]
+            number = spelled_number(value) if isinstance(value, str) and not is_date else value
+            cell = np.array([number], dtype=object)
+            read = None if number is None else as_numbers(cell * 1 if number in (0, 1) else cell)
+            if read is None:
+                raise ValueError(
+                    f"Column {self.name(j)!r} held {'dates' if is_date else 'numbers'}, but now "
+                    f"holds {value!r}. If it is nominal, name it in categorical_features."
+                )
+            numbers[index] = read[0]
+        return numbers[indices]
+
+    def decided(self, table: Table, X: np.ndarray, nominal: Nominal) -> "Columns":
+        """The columns with the kinds of those that hold their first value in these rows."""
+        waiting = sorted(self.undecided)
+        has_value = ~np.isnan(X[:, waiting]).all(axis=0)
+        decided = {
+            j
+            for j, has_number in zip(waiting, has_value, strict=True)
+            if ((nominal[j][0] >= 0).any() if j in nominal else has_number)
+        }
+        if not decided:
             return self
-        if len(new) >= room:
-            warnings.warn(
-                f"Column {self.name(j)!r} has reached {MAX_CATEGORIES:,} categories; later ones "
-                "are read as missing. If it is an identifier or free text, drop it.",
-                stacklevel=2,
-            )
-        codes = known | {value: len(known) + i for i, value in enumerate(new[:room])}
-        arity = self.arity.copy()
-        arity[j] = len(codes)
-        return replace(self, categories=self.categories | {j: codes}, arity=arity)
+        kinds, zones, categories = dict(self.kinds), dict(self.zones), dict(self.categories)
+        for j, values in table.others:
+            if j in decided:
+                kinds[j] = kind_of(values)
+                if kinds[j] == "date" and j not in nominal:
+                    zones[j] = zone_name(values)
+        for positions, values in table.numbers:
+            if values.dtype.kind != "f":
+                whole = decided.intersection(np.arange(X.shape[1])[positions].tolist())
+                kinds |= dict.fromkeys(whole, "integer")
+        for j in decided.intersection(nominal).difference(categories):
+            categories[j] = Categories(np.inf if self.keeps_all else MAX_CATEGORIES)
+        undecided = self.undecided - decided
+        return replace(self, categories=categories, undecided=undecided, kinds=kinds, zones=zones)
+
+    def _decoded(self, j: int, column: np.ndarray) -> Any:
+        kind = self.kinds.get(j)
+        if j in self.categories:
+            known = self.values(j)
+            indices, codes = pd.factorize(np.where(column < len(known), column, np.nan))
+            values = [np.nan if (v := known[int(code)]) is None else v for code in codes]
+            cells = pd.Series([*values, np.nan], dtype=object).to_numpy()[indices]
+            if kind == "category":  # column selectors go by the type
+                return pd.Categorical(cells)
+            return cells if kind == "text" else pd.Series(cells).infer_objects()
+        if kind in ("date", "duration") and self.names is not None:
+            with np.errstate(invalid="ignore"):  # NaN becomes NaT
+                spans = np.round(column * 1e6).astype("m8[us]")
+            if kind == "duration":
+                return spans
+            dates = pd.Series(np.datetime64(0, "us") + spans)
+            zone = self.zones[j]
+            return dates.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else dates
+        is_whole = kind == "integer" and (column % 1 == 0).all() and (abs(column) < 2**63).all()
+        return column.astype(np.int64) if is_whole else column
 
 
 @kernel
-def _count_beyond(values: np.ndarray, limit: float) -> int:
+def _count_beyond(X: np.ndarray, limit: float) -> int:
     count = 0
-    for i in range(len(values)):
-        count += abs(values[i]) > limit
+    for value in X.flat:
+        count += abs(value) > limit
     return count
 
 
@@ -188,21 +256,24 @@ def encode_together(*inputs: Any) -> tuple[Columns, list[np.ndarray]]:
     tables = [as_table(X) for X in inputs]
     columns, matrices = Columns.start(tables[0]), []
     for table in tables:
+        if not table.shape[0]:
+            raise empty_input(table)
         both_named = table.names is not None and columns.names is not None
         if table.shape[1] != tables[0].shape[1] or (both_named and table.names != columns.names):
             raise ValueError("The inputs must have the same columns, in the same order.")
-        columns, X = columns.learn(table)
+        columns, X, _ = columns.learn(table)
         matrices.append(X)
     return columns, matrices
 
 
-def _declared_nominal(declared: Any, names: list[Any] | None, width: int) -> list[int]:
-    if declared is None or (isinstance(declared, str) and declared == "from_dtype"):
+def named_columns(declared: Any, names: list[Any] | None, width: int, parameter: str) -> list[int]:
+    """The positions that a `parameter` gives as names, as positions or as a mask."""
+    if declared is None or isinstance(declared, str):
         return []
     entries = np.asarray(declared, dtype=object).tolist()
     if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
         if len(entries) != width:
-            raise ValueError(f"categorical_features masks {len(entries)} columns, not {width}.")
+            raise ValueError(f"{parameter} masks {len(entries)} columns, not {width}.")
         return np.flatnonzero(entries).tolist()
     positions = []
     for entry in entries:
@@ -211,5 +282,9 @@ def _declared_nominal(declared: Any, names: list[Any] | None, width: int) -> lis
         elif isinstance(entry, int | np.integer) and 0 <= entry < width:
             positions.append(int(entry))
         else:
-            raise ValueError(f"categorical_features holds {entry!r}, which is no column of X.")
+            raise ValueError(f"{parameter} holds {entry!r}, which is no column of X.")
     return positions
+
+
+def _declared_nominal(declared: Any, names: list[Any] | None, width: int) -> list[int]:
+    return named_columns(declared, names, width, "categorical_features")

@@ -13,7 +13,11 @@ from skstream_ep._data.block import widened
 from skstream_ep._utils.compiling import kernel
 
 MAX_CLASSES = 1000
+MIN_WEIGHT, MAX_WEIGHT = 1e-30, 1e15  # sums and squares of weights fit single precision
+FEW_LABELS = 16  # so few are looked up one by one
 SMALL_LABELS = 128  # whole numbers from -1 up are looked up in a table this long, not hashed
+
+_ONES = np.ones(FEW_LABELS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,25 +31,27 @@ class Labels:
     classes: np.ndarray  # sorted
     codes: dict[Any, int]
     positions: np.ndarray  # of each code in `classes`
+    order: np.ndarray  # the code of each class; those with none get the last, which is padding
 
     @classmethod
     def empty(cls) -> "Labels":
-        return cls(np.empty(0), {}, np.empty(0, dtype=np.intp))
+        return cls(np.empty(0), {}, *np.empty((2, 0), dtype=np.intp))
 
     def learn(self, y: ArrayLike, declared: ArrayLike | None = None) -> tuple["Labels", np.ndarray]:
         """Return the labels with any new classes added, and the code of each row."""
-        y = _as_vector(y)
-        local_codes, distinct = _factorized(y)
-        values = distinct.tolist()
-        labels = self
-        if any(value not in self.codes for value in values):
-            labels = labels._extended(distinct.astype(y.dtype), values)
+        y = label_vector(y)
+        indices, values = None, y.tolist() if len(y) <= FEW_LABELS else None
+        labels, lookup = self, [None] if values is None else list(map(self.codes.get, values))
+        if values is None or None in lookup:
+            indices, distinct = _factorized(y)
+            values = distinct.tolist()
+            if not all(map(self.codes.__contains__, values)):
+                labels = labels._extended(distinct.astype(y.dtype), values)
+            lookup = list(map(labels.codes.get, values))
         if declared is not None:
-            declared = _as_vector(declared)
-            if not set(labels.classes.tolist()).issuperset(declared.tolist()):
-                labels = labels._extended(declared, [])
-        lookup = np.array([labels.codes[value] for value in values], dtype=np.int64)
-        return labels, lookup.take(local_codes)
+            labels = labels._with_declared(label_vector(declared), values)
+        codes = np.array(lookup, dtype=np.int64)
+        return labels, codes if indices is None else codes.take(indices)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Return the user's label for each code."""
@@ -53,15 +59,25 @@ class Labels:
 
     def by_class(self, by_code: np.ndarray) -> np.ndarray:
         """Rearrange a last axis indexed by code into one entry per sorted class."""
-        codes = np.full(len(self.classes), len(self.classes) - 1)  # those with none get padding
-        codes[self.positions] = np.arange(len(self.positions))
-        return widened(by_code, len(self.classes)).take(codes, axis=-1).astype(float, copy=False)
+        by_code = widened(by_code, len(self.classes))
+        return by_code.take(self.order, axis=-1).astype(float, copy=False)
 
     def most_probable(self, by_code: np.ndarray) -> np.ndarray:
         """Return each row's likeliest label; of equals, the first in sorted order."""
         best = np.empty(len(by_code), dtype=np.intp)
         _most_probable(np.ascontiguousarray(by_code, dtype=np.float64), self.positions, best)
         return self.classes.take(best)
+
+    def _with_declared(self, declared: np.ndarray, present: list[Any]) -> "Labels":
+        listed = declared.tolist()
+        if listed == self.classes.tolist():
+            return self
+        if strays := [label for label in present if label not in listed]:
+            raise ValueError(
+                f"y holds the label {strays[0]!r}, which classes={listed} lacks. Add it there, or "
+                "leave classes out to take new labels as they come."
+            )
+        return self if set(listed) <= set(self.classes.tolist()) else self._extended(declared, [])
 
     def _extended(self, added: np.ndarray, appeared: Sequence[Any]) -> "Labels":
         added = _checked_classes(added)
@@ -71,7 +87,10 @@ class Labels:
                     f"Labels mix text and numbers: got {added.tolist()[0]!r} after "
                     f"{self.classes.tolist()[0]!r}."
                 )
-            added = np.concatenate([self.classes, added])
+            # NumPy would join signed and unsigned whole numbers as floats.
+            is_mixed = {self.classes.dtype.kind, added.dtype.kind} == {"i", "u"}
+            joined = [*self.classes.tolist(), *added.tolist()]
+            added = np.array(joined) if is_mixed else np.concatenate([self.classes, added])
         classes = np.unique(added)
         if len(classes) > MAX_CLASSES:
             raise ValueError(
@@ -82,10 +101,13 @@ class Labels:
         for value in appeared:
             codes.setdefault(value, len(codes))
         position = {value: i for i, value in enumerate(classes.tolist())}
-        return Labels(classes, codes, np.array([position[v] for v in codes], dtype=np.intp))
+        positions = np.array([position[value] for value in codes], dtype=np.intp)
+        order = np.array([codes.get(value, len(classes) - 1) for value in position], dtype=np.intp)
+        return Labels(classes, codes, positions, order)
 
 
-def _as_vector(y: Any) -> np.ndarray:
+def label_vector(y: Any) -> np.ndarray:
+    """Return labels as a one-dimensional array, each as it was given."""
     if y is None:
         raise ValueError("Learning requires y to be passed, but the target y is None.")
     vector = np.asarray(y)
@@ -162,9 +184,9 @@ def _checked_classes(classes: np.ndarray) -> np.ndarray:
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
-    """Return one finite, non-negative weight a row, as a new array."""
+    """Return one finite, non-negative weight a row, in an array that is not the caller's."""
     if sample_weight is None:
-        return np.ones(n_rows)
+        return _ONES[:n_rows] if n_rows <= FEW_LABELS else np.ones(n_rows)
     weight = np.asarray(sample_weight, dtype=np.float64).copy()
     if weight.ndim == 0:
         weight = np.full(n_rows, weight)
@@ -172,4 +194,24 @@ def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
         raise ValueError(f"sample_weight has shape {weight.shape}, expected ({n_rows},).")
     if not (np.isfinite(weight) & (weight >= 0)).all():
         raise ValueError("sample_weight must be finite and not negative.")
+    if weight.max(initial=0) > MAX_WEIGHT:
+        raise ValueError(
+            f"sample_weight holds {weight.max():g}; the limit is {MAX_WEIGHT:g}. A weight is how "
+            "many rows a row counts as, so divide the weights by their mean."
+        )
+    weight[weight < MIN_WEIGHT] = 0
     return weight
+
+
+def interleaving(y: np.ndarray) -> np.ndarray | None:
+    """An order that spreads each class evenly, if each is one run; otherwise None.
+
+    Rows sorted by class are not in order of time, and a stream learner would forget all but the
+    last class.
+    """
+    starts = np.flatnonzero(np.append(True, y[1:] != y[:-1]))
+    if not 1 < len(starts) <= MAX_CLASSES or len(starts) != len(pd.unique(y[starts])):
+        return None
+    sizes = np.diff(starts, append=len(y))
+    ranks = (np.arange(len(y)) - starts.repeat(sizes) + 0.5) / sizes.repeat(sizes)
+    return np.argsort(ranks, kind="stable")

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
+
+from skstream_ep._data import labels
 
 
 def n_rows_of(X: Any) -> int:
@@ -29,12 +32,19 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return X.take(rows) if hasattr(X, "take") and not isinstance(X, np.ndarray) else X[rows]
 
 
+def copy_rows(X: Any) -> Any:
+    """Return rows that stay as they are when the producer refills its buffer."""
+    if isinstance(X, np.ndarray | pd.DataFrame | pd.Series) or sparse.issparse(X):
+        return X.copy()
+    return take_rows(X, np.arange(n_rows_of(X)))  # Arrow and polars may borrow NumPy's memory
+
+
 def join_rows(parts: Sequence[Any]) -> Any:
     first = parts[0]
     if len(parts) == 1:
         return first
     if hasattr(first, "column_names"):
-        return sys.modules["pyarrow"].concat_tables(parts, promote_options="permissive")
+        return pa.concat_tables(map(pa.table, parts), promote_options="permissive")
     if hasattr(first, "columns"):
         for part in parts:
             if list(getattr(part, "columns", ())) != list(first.columns):
@@ -64,13 +74,8 @@ def join_rows(parts: Sequence[Any]) -> Any:
 
 def label_vector(X: Any, y: Any) -> np.ndarray:
     """Return `y` as an array with one label for each row of `X`."""
-    if y is None:
-        raise ValueError("Learning requires y to be passed, but the target y is None.")
-    vector = np.asarray(y)
-    if vector.dtype.kind == "U" and isinstance(y, list | tuple):
-        vector = np.asarray(y, dtype=object)  # NumPy would turn NaN into text
-    if vector.shape[1:] == (1,):
-        vector = vector[:, 0]
-    if vector.shape != (n_rows_of(X),):
+    is_column = len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1
+    vector = labels.label_vector(np.asarray(y)[:, 0] if is_column else y)
+    if len(vector) != n_rows_of(X):
         raise ValueError(f"X has {n_rows_of(X)} rows, but y has shape {vector.shape}.")
     return vector

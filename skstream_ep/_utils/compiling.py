@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 from numba.extending import is_jitted, register_jitable
 
+from skstream_ep._utils.internals import set_cache
 from skstream_ep._utils.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,7 +21,7 @@ def _compile(function: Any, **options: Any) -> Any:
     dispatcher = njit(**options)(function)
     if is_jitted(dispatcher):
         with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-            dispatcher._cache = KernelCache(function)
+            set_cache(dispatcher, KernelCache(function))
     return dispatcher
 
 

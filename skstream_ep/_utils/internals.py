@@ -1,6 +1,50 @@
-"""The one door to other libraries' private names."""
+"""The one door to other libraries' private names. A test names any that a new version moves."""
 
+# The public `signal` module converts handlers to and from enums, at ten times the cost.
+from _signal import getsignal, signal
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# numba has no public way to key its disk cache on a kernel's callees.
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
-__all__ = ["FunctionCache", "dumps"]
+# scikit-learn's own estimators declare their parameters with these.
+from sklearn.utils._param_validation import (
+    HasMethods,
+    Interval,
+    InvalidParameterError,
+    RealNotInt,
+    StrOptions,
+)
+
+__all__ = [
+    "FunctionCache",
+    "HasMethods",
+    "Interval",
+    "InvalidParameterError",
+    "RealNotInt",
+    "StrOptions",
+    "column_groups",
+    "dumps",
+    "getsignal",
+    "set_cache",
+    "signal",
+]
+
+
+def set_cache(dispatcher: Any, cache: FunctionCache) -> None:
+    """Give a numba kernel its disk cache."""
+    dispatcher._cache = cache
+
+
+def column_groups(frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, Any]]:
+    """The frame's arrays as pandas holds them: column positions, and values by column and row.
+
+    The public ways build a Series for each column, which costs more than a tree's work on a block.
+    """
+    for group in frame._mgr.blocks:
+        yield group.mgr_locs.as_array, group.values

@@ -1,9 +1,15 @@
-"""Branch-free functions, which compile to SIMD where libm's do not."""
+"""Softmax, and branch-free functions that compile to SIMD where libm's do not."""
 
 import numpy as np
 from numpy import float32
 
 from skstream_ep._utils.compiling import inlined_kernel
+
+
+def softmax(scores: np.ndarray, axis: int = -1) -> np.ndarray:
+    """Probabilities from logits."""
+    odds = np.exp(scores - scores.max(axis=axis, keepdims=True))
+    return odds / odds.sum(axis=axis, keepdims=True)
 
 
 @inlined_kernel

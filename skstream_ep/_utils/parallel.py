@@ -1,11 +1,12 @@
 """Running members' work through joblib, where that pays."""
 
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
 
 Result = TypeVar("Result")
 
@@ -34,6 +35,8 @@ def run_tasks(
         return [function(*task) for task in tasks]
     workers = min(workers, len(tasks))
     parallel = Parallel(n_jobs=workers, prefer="threads", require=require, max_nbytes=None)
+    if on_threads:  # as in the calling thread, context variables stay in view
+        return parallel(delayed(copy_context().run)(function, *task) for task in tasks)
     return parallel(delayed(function)(*task) for task in tasks)
 
 

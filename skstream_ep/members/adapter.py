@@ -7,14 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import InputTags, get_tags
-from sklearn.utils._param_validation import InvalidParameterError
+import pandas as pd
+from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from skstream_ep._data.block import Block
+from skstream_ep._data.columns import COLUMNS_IN_USE, Columns
+from skstream_ep._data.labels import Labels
+from skstream_ep._utils.estimators import input_form, takes_missing_values
+from skstream_ep._utils.internals import InvalidParameterError
 from skstream_ep._utils.parallel import MIN_PARALLEL_SECONDS
 from skstream_ep.base import StreamClassifier
 
@@ -23,11 +24,12 @@ FEW_ROWS = 20
 MAX_ONE_HOT = 100  # indicator columns for one nominal column
 
 
-class ForeignMember(StreamClassifier):
+class EstimatorAdapter(StreamClassifier):
     """Feeds coded rows to the user's estimator in a form that it takes.
 
-    A pipeline that picks or encodes columns gets the user's own values. Anything else gets
-    numbers: nominal columns one-hot, and missing values at the mean unless it handles them.
+    A pipeline that picks or encodes columns gets the user's own values, and a booster that
+    splits on categories gets pandas categories. Anything else gets numbers: nominal columns
+    one-hot, and missing values at the mean unless it handles them.
     Where the estimator cannot be fitted (one class, a few rows), class shares stand in.
     """
 
@@ -51,7 +53,6 @@ class ForeignMember(StreamClassifier):
         # Its classes were fixed at its first call; younger members learn the later ones.
         rows = rows.take(np.isin(rows.y, self._class_codes))
         if len(rows):
-            self._arity = rows.arity
             self.estimator_ = self._trained(copy.deepcopy(self.estimator_), "partial_fit", rows)
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
@@ -80,11 +81,12 @@ class ForeignMember(StreamClassifier):
             if name.split("__")[-1] == "random_state" and value is None
         ]
         estimator.set_params(**dict.fromkeys(unseeded, self._seed))
-        parts = [part for part in parameters.values() if isinstance(part, BaseEstimator)]
-        self._choose_features([estimator, *parts], rows, keeps_learning=method == "partial_fit")
+        self._choose_features(estimator, rows, keeps_learning=method == "partial_fit")
         options = {}
         if method == "partial_fit":
             options["classes"] = np.sort(self._labels.decode(np.arange(rows.n_classes)))
+        else:
+            estimator = _suited_to_classes(estimator, self._labels, rows)
         try:
             estimator = self._trained(estimator, method, rows, **options)
             if estimator is not None and len(rows) < FEW_ROWS:
@@ -111,31 +113,56 @@ class ForeignMember(StreamClassifier):
             getattr(estimator, method)(features, labels, **options)
         return estimator
 
-    def _choose_features(self, parts: list[Any], rows: Block, keeps_learning: bool) -> None:
+    def _choose_features(self, estimator: Any, rows: Block, keeps_learning: bool) -> None:
         """Decide what to feed an estimator, from it and the estimators nested in it."""
-        self._arity = rows.arity
-        self._takes_own_values = any(map(_reads_columns, parts))
-        self._means = None
-        if not _takes_missing_values(parts):
-            n_present = np.maximum((~np.isnan(rows.X)).sum(axis=0), 1)
-            self._means = np.nansum(rows.X, axis=0) / n_present
-        self._indicators = {
-            j: _commonest(rows.X[:, j], rows.arity[j], keeps_learning)
-            for j in np.flatnonzero(rows.arity)
-        }
+        self._form = input_form(estimator)
+        self._means, self._indicators, self._levels = None, {}, {}
+        nominal = np.flatnonzero(rows.arity).tolist()
+        if self._form == "categories":
+            values, limit = (
+                COLUMNS_IN_USE.get(self._columns).values,
+                getattr(estimator, "max_bins", None),
+            )
+            for j in nominal:
+                codes = _commonest(rows.X[:, j], rows.arity[j], False, limit)
+                self._levels[j] = _in_order([values(j)[code] for code in codes])
+        elif self._form == "numbers":
+            if not takes_missing_values(estimator):
+                n_present = np.maximum((~np.isnan(rows.X)).sum(axis=0), 1)
+                self._means = np.nansum(rows.X, axis=0) / n_present
+            self._indicators = {
+                j: _commonest(rows.X[:, j], rows.arity[j], keeps_learning, MAX_ONE_HOT)
+                for j in nominal
+            }
+
+    def _with_categories(self, X: np.ndarray, columns: Columns) -> pd.DataFrame:
+        """The rows with the categories that were learned as pandas categories."""
+        features: dict[int, Any] = dict(enumerate(X.T))
+        for j, levels in self._levels.items():
+            known = columns.categories[j]
+            level_of = np.full(len(known) + 1, -1)
+            codes = known.lookup(levels)[0][:-1]
+            level_of[codes[codes >= 0].astype(np.intp)] = np.flatnonzero(codes >= 0)
+            indices = level_of[np.fmax(X[:, j], -1).astype(np.intp)]
+            features[j] = pd.Categorical.from_codes(indices, levels, validate=False)
+        frame, names = pd.DataFrame(features), columns.names or []
+        # LightGBM refuses names with punctuation.
+        takes_any = hasattr(self.estimator, "categorical_features")
+        is_taken = all(isinstance(n, str) and (takes_any or n.isidentifier()) for n in names)
+        return frame.set_axis(names, axis=1) if names and is_taken else frame
 
     def _features(self, X: np.ndarray) -> Any:
-        if self._takes_own_values:
-            # Whether later categories are known yet depends on how the calls were cut.
-            limits = np.full(X.shape[1], np.inf)
-            nominal = list(self._columns.categories)
-            limits[nominal] = self._arity[nominal]
-            return self._columns.decode(np.where(limits > X, X, np.nan))
+        columns = COLUMNS_IN_USE.get(self._columns)
+        if self._form == "values":
+            return columns.decode(X)
+        if self._form == "categories":
+            return self._with_categories(X, columns) if self._levels or columns.names else X
         filled = X.copy() if self._means is None else np.where(np.isnan(X), self._means, X)
         if not self._indicators:
             return filled
         one_hot = [X[:, [j]] == codes for j, codes in self._indicators.items()]
-        return np.hstack([np.delete(filled, list(self._indicators), axis=1), *one_hot])
+        features = np.hstack([np.delete(filled, list(self._indicators), axis=1), *one_hot])
+        return features if features.shape[1] else np.zeros((len(X), 1))
 
 
 @contextmanager
@@ -148,33 +175,35 @@ def _failing_by_name(estimator: Any) -> Iterator[None]:
         raise ValueError(f"The estimator {estimator!r} failed: {error!r}") from error
 
 
-def _reads_columns(part: Any) -> bool:
-    """Whether an estimator picks columns by name or position, or encodes categories itself."""
-    if isinstance(part, ColumnTransformer | FunctionTransformer):
-        return True
-    if not isinstance(getattr(part, "categorical_features", None), str | None):
-        return True
-    return hasattr(part, "transform") and not _is_pipeline(part) and _input_tags(part).categorical
+def _suited_to_classes(estimator: Any, labels: Labels, rows: Block) -> Any:
+    """Cut settings that list every class down to the classes that these rows hold."""
+    present = np.sort(labels.decode(np.unique(rows.y)))
+    changes = {}
+    for name, value in estimator.get_params().items():
+        setting = name.split("__")[-1]
+        if setting in ("class_weight", "sampling_strategy") and isinstance(value, dict):
+            if all(isinstance(label, str) == isinstance(present[0], str) for label in value):
+                changes[name] = {label: value[label] for label in value if label in present}
+        elif setting in ("priors", "class_prior") and np.size(value) > len(present):
+            if len(value) != len(labels.classes):
+                raise ValueError(
+                    f"{name} lists {len(value)} classes, but {len(labels.classes)} are known. "
+                    "Pass them all to partial_fit as classes."
+                )
+            shares = np.asarray(value)[np.searchsorted(labels.classes, present)]
+            changes[name] = shares / shares.sum()
+    return estimator.set_params(**changes)
 
 
-def _takes_missing_values(parts: list[Any]) -> bool:
-    if any(type(part).__name__.endswith("Imputer") for part in parts):
-        return True
-    return all(_input_tags(part).allow_nan for part in parts if not _is_pipeline(part))
-
-
-def _is_pipeline(part: Any) -> bool:
-    return hasattr(part, "steps")
-
-
-def _input_tags(part: Any) -> InputTags:
-    return get_tags(part).input_tags if hasattr(part, "__sklearn_tags__") else InputTags()
-
-
-def _commonest(codes: np.ndarray, arity: int, with_absent: bool) -> np.ndarray:
+def _commonest(codes: np.ndarray, arity: int, with_absent: bool, limit: int | None) -> np.ndarray:
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=arity)
-    n_kept = arity if with_absent else max(1, int(np.count_nonzero(counts)))
-    return np.sort(np.argsort(-counts, kind="stable")[: min(n_kept, MAX_ONE_HOT)])
+    n_kept = arity if with_absent else int(np.count_nonzero(counts))
+    return np.sort(np.argsort(-counts, kind="stable")[:n_kept][:limit])
+
+
+def _in_order(values: list[Any]) -> list[Any]:
+    """Categories sorted as pandas would sort them, also when they mix types."""
+    return pd.Categorical(pd.Series(values, dtype=object)).categories.tolist()
 
 
 def resampled(rows: Block) -> Block:

@@ -1,14 +1,17 @@
 """Making and training the members of a model, on rows that the model has already coded."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import has_fit_parameter
 
 from skstream_ep._data.block import Block, widened
 from skstream_ep._utils.parallel import run_tasks
-from skstream_ep.base import StreamClassifier, UnweightedClassifier, parameter_names
-from skstream_ep.members.adapter import ForeignMember, resampled
+from skstream_ep._utils.parameters import parameter_names
+from skstream_ep.base import StreamClassifier
+from skstream_ep.members.adapter import EstimatorAdapter, resampled
 
 
 def new_member(owner: StreamClassifier, estimator: Any, seed: int) -> Any:
@@ -26,7 +29,7 @@ def new_member(owner: StreamClassifier, estimator: Any, seed: int) -> Any:
             **{name: getattr(estimator, name) for name in parameter_names(type(estimator))}
         )
     else:
-        member = ForeignMember(estimator)
+        member = EstimatorAdapter(estimator)
     member.n_features_in_ = owner.n_features_in_
     if hasattr(owner, "feature_names_in_"):
         member.feature_names_in_ = owner.feature_names_in_
@@ -60,12 +63,12 @@ def update_members(
 
 def member_proba(member: Any, X: np.ndarray, n_classes: int) -> np.ndarray:
     """A member's probabilities, with zeros for the classes that it never met."""
-    return widened(member._proba(X), n_classes)
+    return widened(member._proba(member._visible(X)), n_classes)
 
 
 def as_shown(member: Any) -> Any:
     """A member as `estimators_` lists it: the user's own fitted estimator, where there is one."""
-    if isinstance(member, ForeignMember) and member.estimator_ is not None:
+    if isinstance(member, EstimatorAdapter) and member.estimator_ is not None:
         return member.estimator_
     return member
 
@@ -75,21 +78,29 @@ def _declares_columns(model: StreamClassifier) -> bool:
 
 
 def _fit(member: Any, rows: Block) -> Any:
-    member._learn_all(_as_taken_by(member, rows))
+    member._columns.in_use(member._learn_all, _as_taken_by(member, rows))
     return member
 
 
 def _update(member: Any, rows: Block) -> Any:
-    member._learn(_as_taken_by(member, rows))
+    rows = _as_taken_by(member, rows)
+    if member._hidden:
+        rows = rows.without_categories(member._hidden)
+    member._columns.in_use(member._learn, rows)
     return member
 
 
 def _as_taken_by(member: Any, rows: Block) -> Block:
-    ignores_weights = isinstance(member, UnweightedClassifier) and (rows.weight != 1).any()
-    return resampled(rows) if ignores_weights else rows
+    return rows if _takes_weights(type(member)) or (rows.weight == 1).all() else resampled(rows)
+
+
+@cache
+def _takes_weights(kind: Any) -> bool:
+    return has_fit_parameter(kind, "sample_weight")
 
 
 def _shallow_copy(member: Any) -> Any:
+    # `copy.copy` would go through every array, to see that it is writable.
     copy = object.__new__(type(member))
     copy.__dict__.update(member.__dict__)
     return copy
