@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from skstream_ep._utils.compiling import inner_kernel, kernel
-from skstream_ep.drift._detector import Detector
+from skstream_ep._utils.compiling import inlined_kernel, inner_kernel, kernel
+from skstream_ep.drift.detector import Detector
 
-CLOCK = 32  # values between checks
+CLOCK = 32  # values between checks; a power of two
 BUCKETS_PER_SIZE = 5
 MIN_SIDE = 5  # values on each side of a cut
 MAX_BUCKETS = 44 * BUCKETS_PER_SIZE + CLOCK  # enough for 2^44 values
@@ -29,8 +29,9 @@ WINDOW = np.dtype(
 class ADWIN(Detector):
     """Adaptive windowing: keeps the longest recent run of values that has one mean.
 
-    Every 32 values it drops the oldest ones for as long as some cut of the window leaves two
-    parts with different means. The bound assumes values that span about 0 to 1, such as errors.
+    Every 32 values it looks for a cut of the window that leaves two parts with different means.
+    If there is one, it raises an alarm and drops everything before the likeliest such cut, so one
+    abrupt change gives one alarm. The bound assumes values that span about 0 to 1, such as errors.
 
     Parameters
     ----------
@@ -43,6 +44,17 @@ class ADWIN(Detector):
     ----------
     drift_detected : bool
         Whether the latest value raised an alarm.
+
+    References
+    ----------
+    A. Bifet and R. Gavalda, "Learning from Time-Changing Data with Adaptive Windowing", SIAM
+    International Conference on Data Mining, 2007.
+
+    Examples
+    --------
+    >>> from skstream_ep.drift import ADWIN
+    >>> ADWIN().update([0] * 1000 + [1] * 1000 + [0.3] * 1000).nonzero()[0].tolist()
+    [1023, 2015]
     """
 
     def __init__(self, delta: float = 0.002, *, rises_only: bool = False) -> None:
@@ -66,6 +78,10 @@ class ADWIN(Detector):
         """Their variance, dividing by the width."""
         return _summarise(self._state)[2]
 
+    def reset(self) -> None:
+        """Forget every value taken."""
+        self._state, self.drift_detected = new_windows(1, self._state["delta"][0]), False
+
     def _advance(self, values: np.ndarray) -> np.ndarray:
         changes = np.empty(len(values), dtype=np.int8)
         _add_all(self._state, values, changes)
@@ -86,12 +102,22 @@ def clear_window(window: np.void) -> None:
 
 @inner_kernel
 def add_to_window(window: np.void, value: float) -> int:
-    """Add a value. Return 1 if the mean was found to have risen, -1 if fallen, else 0."""
+    """Add a value. Return 1 if the mean was found to have risen, -1 if fallen, else 0.
+
+    As in the paper, the oldest values go only until no cut is significant. Those that remain from
+    before a change raise further alarms, which the row-wise ensembles use to replace more trees.
+    """
+    return _shrink_from_oldest(window) if _append(window, value) else 0
+
+
+@inlined_kernel
+def _append(window: np.void, value: float) -> bool:
+    """Add a value, and return whether a check is due."""
     last = window["n_buckets"]
     window["size"][last], window["mean"][last], window["scatter"][last] = 1.0, value, 0.0
     window["n_buckets"] += 1
-    window["ticks"] += 1
-    return _check(window) if window["ticks"] == CLOCK else 0
+    window["ticks"] = (window["ticks"] + 1) & (CLOCK - 1)
+    return window["ticks"] == 0
 
 
 @inner_kernel
@@ -110,12 +136,29 @@ def window_summary(window: np.void) -> tuple[float, float, float]:
 
 
 @inner_kernel
-def _check(window: np.void) -> int:
-    window["ticks"] = 0
+def _shrink_from_oldest(window: np.void) -> int:
     change = latest = _change_at_some_cut(window)
     while latest != 0:
         _close_gap(window, 0, 1)
         latest = _change_at_some_cut(window)
+    _compress(window)
+    return change
+
+
+@inner_kernel
+def _shrink_to_newest_part(window: np.void) -> int:
+    change = _change_at_some_cut(window)
+    if change != 0:
+        width, mean, _ = window_summary(window)
+        older = excess = best = 0.0
+        n_dropped = 0
+        for i in range(window["n_buckets"] - MIN_SIDE):
+            older += window["size"][i]
+            excess += window["size"][i] * (window["mean"][i] - mean)
+            evidence = excess * excess / (older * (width - older))
+            if evidence > best:
+                best, n_dropped = evidence, i + 1
+        _close_gap(window, 0, n_dropped + 1)  # the change may lie inside the next bucket
     _compress(window)
     return change
 
@@ -171,7 +214,7 @@ def _close_gap(window: np.void, start: int, length: int) -> None:
 @kernel
 def _add_all(windows: np.ndarray, values: np.ndarray, changes: np.ndarray) -> None:
     for i in range(len(values)):
-        changes[i] = add_to_window(windows[0], values[i])
+        changes[i] = _shrink_to_newest_part(windows[0]) if _append(windows[0], values[i]) else 0
 
 
 @kernel

@@ -5,17 +5,22 @@ import math
 import numpy as np
 
 from skstream_ep._utils.compiling import inner_kernel, kernel
-from skstream_ep.drift._detector import Detector
+from skstream_ep.drift.detector import Detector
+from skstream_ep.drift.trigger import evidence_of_rise
 
 CALM, WARNING, DRIFT = 0, 1, 2
+MIN_EVIDENCE = 8.0  # a log-likelihood ratio; about four standard errors
+LUCKY_SHARE = 0.25  # a best from this early a share of the rows is replaced if it is unconfirmed
 
 ERROR_RATE = np.dtype(
     [
         ("min_rows", np.int64),
         ("warning_level", np.float64),
         ("drift_level", np.float64),
+        ("min_evidence", np.float64),
         ("n_rows", np.int64),
         ("n_errors", np.float64),
+        ("best_rows", np.int64),
         ("best_rate", np.float64),
         ("best_deviation", np.float64),
     ],
@@ -28,6 +33,10 @@ class DDM(Detector):
 
     With p the error rate since the last alarm and s its standard error, it remembers the p and s
     of the lowest p + s, and compares today's p + s with them. An alarm starts it afresh.
+
+    As published, a lucky start sets a best that chance soon exceeds, so alarms come in series. Here
+    an alarm also needs the errors since the best to be significantly more frequent than those
+    before it. If they are not, an early best gives way to today's p and s.
 
     Parameters
     ----------
@@ -44,6 +53,17 @@ class DDM(Detector):
         Whether the latest value raised an alarm.
     warning_detected : bool
         Whether the latest value lay between the two levels.
+
+    References
+    ----------
+    J. Gama, P. Medas, G. Castillo and P. Rodrigues, "Learning with Drift Detection", Brazilian
+    Symposium on Artificial Intelligence, 2004.
+
+    Examples
+    --------
+    >>> from skstream_ep.drift import DDM
+    >>> DDM().update([0, 0, 0, 1] * 250 + [1] * 1000).nonzero()[0].tolist()
+    [1036]
     """
 
     warning_detected = False
@@ -51,7 +71,12 @@ class DDM(Detector):
     def __init__(
         self, min_rows: int = 30, *, warning_level: float = 2.0, drift_level: float = 3.0
     ) -> None:
-        self._state = new_error_rates(1, min_rows, warning_level, drift_level)
+        self._state = new_error_rates(1, min_rows, warning_level, drift_level, MIN_EVIDENCE)
+
+    def reset(self) -> None:
+        """Forget every value taken."""
+        self._state["n_rows"] = self._state["n_errors"] = 0
+        self.drift_detected = self.warning_detected = False
 
     def _advance(self, values: np.ndarray) -> np.ndarray:
         if ((values < 0) | (values > 1)).any():
@@ -64,16 +89,19 @@ class DDM(Detector):
 
 
 def new_error_rates(
-    count: int, min_rows: int, warning_level: float, drift_level: float
+    count: int, min_rows: int, warning_level: float, drift_level: float, min_evidence: float = 0.0
 ) -> np.ndarray:
-    """Fresh detectors, for use inside other kernels."""
+    """Fresh detectors, for use inside other kernels; as published unless given `min_evidence`."""
     if not min_rows >= 1:
         raise ValueError(f"min_rows must be at least 1, got {min_rows!r}.")
     if not 1 <= warning_level <= drift_level:
         raise ValueError(
             f"Expected 1 <= warning_level <= drift_level, got {warning_level} and {drift_level}."
         )
-    return np.array([(min_rows, warning_level, drift_level, 0, 0, 0, 0)] * count, ERROR_RATE)
+    states = np.zeros(count, ERROR_RATE)
+    states["min_rows"], states["min_evidence"] = min_rows, min_evidence
+    states["warning_level"], states["drift_level"] = warning_level, drift_level
+    return states
 
 
 @inner_kernel
@@ -85,15 +113,27 @@ def add_error(state: np.void, error: float) -> int:
         return CALM
     rate = state["n_errors"] / state["n_rows"]
     deviation = math.sqrt(rate * (1 - rate) / state["n_rows"])
-    first = state["n_rows"] == state["min_rows"]
-    if first or rate + deviation <= state["best_rate"] + state["best_deviation"]:
-        state["best_rate"], state["best_deviation"] = rate, deviation
-        return CALM
     rise = rate + deviation - state["best_rate"]
-    if rise > state["drift_level"] * state["best_deviation"]:
-        state["n_rows"], state["n_errors"] = 0, 0.0
-        return DRIFT
-    return WARNING if rise > state["warning_level"] * state["best_deviation"] else CALM
+    first = state["n_rows"] == state["min_rows"]
+    if not first and rate + deviation > state["best_rate"] + state["best_deviation"]:
+        if rise <= state["drift_level"] * state["best_deviation"]:
+            return WARNING if rise > state["warning_level"] * state["best_deviation"] else CALM
+        if state["min_evidence"] == 0 or _evidence(state) > state["min_evidence"]:
+            state["n_rows"], state["n_errors"] = 0, 0.0
+            return DRIFT
+        if state["best_rows"] > LUCKY_SHARE * state["n_rows"]:
+            return WARNING
+    state["best_rows"] = state["n_rows"]
+    state["best_rate"], state["best_deviation"] = rate, deviation
+    return CALM
+
+
+@inner_kernel
+def _evidence(state: np.void) -> float:
+    n_before, before = state["best_rows"], state["best_rate"] * state["best_rows"]
+    return evidence_of_rise(
+        before, n_before, state["n_errors"] - before, state["n_rows"] - n_before
+    )
 
 
 @kernel

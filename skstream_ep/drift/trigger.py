@@ -1,18 +1,62 @@
-"""RePro's kind of trigger: a window of the newest rows with too many errors to be chance.
-
-Each window is tested against the rows before it, not against a fixed rate, so one threshold
-suits any amount of noise and any number of classes.
-"""
+"""RePro's kind of trigger: a window of the newest rows with too many errors to be chance."""
 
 import math
 
 import numpy as np
 
 from skstream_ep._utils.compiling import inner_kernel, kernel
+from skstream_ep.drift.detector import Detector
 
 SPAN = 2048  # rows that a window and its reference share
 MIN_WINDOW = 4
 MIN_REFERENCE = 16
+
+
+class ErrorTrigger(Detector):
+    """A test for a rise in a stream of errors: 1 for wrong, 0 for right.
+
+    At each error, windows of the last 4 to 711 values are compared with the values before them,
+    2,048 in all. No fixed error rate is assumed, so one threshold suits any amount of noise and any
+    number of classes. An alarm starts it afresh.
+
+    Parameters
+    ----------
+    threshold : float, default=18.0
+        The log-likelihood ratio at which a window's error counts as a rise. Lower reacts sooner;
+        each unit less makes false alarms about 2.7 times as frequent.
+
+    Attributes
+    ----------
+    drift_detected : bool
+        Whether the latest value raised an alarm.
+
+    Examples
+    --------
+    >>> from skstream_ep.drift import ErrorTrigger
+    >>> ErrorTrigger().update([0] * 1000 + [1] * 1000).nonzero()[0].tolist()
+    [1002]
+    """
+
+    def __init__(self, threshold: float = 18.0) -> None:
+        if not threshold > 0:
+            raise ValueError(f"threshold must be positive, got {threshold!r}.")
+        self.threshold = threshold
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every value taken."""
+        self._state, self.drift_detected = np.empty(0, dtype=bool), False
+
+    def _advance(self, values: np.ndarray) -> np.ndarray:
+        if ((values != 0) & (values != 1)).any():
+            raise ValueError("ErrorTrigger takes errors that are 0 or 1.")
+        alarms, done = np.zeros(len(values), dtype=bool), 0
+        while done < len(values):
+            wrong = np.append(self._state, values[done : done + SPAN] == 1)
+            stop = find_trigger(wrong, len(self._state), self.threshold)[1]
+            done += (stop or len(wrong)) - len(self._state)
+            alarms[done - 1], self._state = stop > 0, wrong[:0] if stop else wrong[-SPAN:]
+        return alarms
 
 
 def find_trigger(wrong: np.ndarray, first: int, threshold: float) -> tuple[int, int]:
@@ -28,7 +72,7 @@ def _log_likelihood(errors: float, n: float) -> float:
 
 
 @inner_kernel
-def evidence_of_rise(errors_before: int, n_before: int, errors: int, n: int) -> float:
+def evidence_of_rise(errors_before: float, n_before: int, errors: float, n: int) -> float:
     """The log-likelihood ratio of a higher error rate in the later rows against a single rate."""
     if errors * n_before <= errors_before * n:
         return 0.0

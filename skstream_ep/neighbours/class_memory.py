@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skstream_ep._data.block import Block
+from skstream_ep._data.block import Block, StaleCodes
 from skstream_ep._utils.compiling import kernel
 
 # A class has lapsed once it is absent for this many blocks and this many of its usual gaps.
@@ -53,6 +53,10 @@ class MinorityMemory:
                 kept &= y != c
         return self if kept.all() else MinorityMemory(self.rows.take(kept), self.positions[kept])
 
+    def without_categories(self, stale: StaleCodes) -> "MinorityMemory":
+        """The same rows, with these codes of these columns made missing."""
+        return MinorityMemory(self.rows.without_categories(stale), self.positions)
+
 
 def newest_of_each_class(y: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The indices, ascending, of the last `wanted[c]` entries of each class c."""
@@ -89,6 +93,13 @@ def _pick_evenly(
             picked[n] = row
             n += 1
     return n
+
+
+def balanced_rows(y: np.ndarray, fewest: int) -> np.ndarray:
+    """The smaller class's rows and as many of each other's, or `fewest` if that is more."""
+    counts = np.bincount(y)
+    size = smaller_class_size(counts[counts > 0]) if counts.max() < len(y) else 0
+    return evenly_spaced(y, max(size, fewest))
 
 
 def class_balanced(rows: Block) -> Block:

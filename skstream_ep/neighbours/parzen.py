@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skstream_ep._data.block import Block
+from skstream_ep._data.scaling import centre_and_spread
 from skstream_ep._utils.compiling import kernel, vector_kernel
 from skstream_ep.neighbours.class_memory import evenly_spaced
 
@@ -34,8 +35,7 @@ class Scaling:
 
     @classmethod
     def of(cls, rows: Block) -> "Scaling":
-        centre, spread = np.zeros((2, rows.X.shape[1]))
-        _locate(np.sort(rows.X.T), centre, spread)
+        centre, spread = centre_and_spread(rows.X)
         return cls(centre, np.where(rows.arity > 0, 0.0, spread))
 
     def lines(self, X: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -99,19 +99,6 @@ def _thinned(rows: Block) -> Block:
         return rows
     room = max(MAX_CENTRES // int(np.count_nonzero(np.bincount(rows.y))), MIN_CLASS_CENTRES)
     return rows.take(evenly_spaced(rows.y, room))
-
-
-@kernel
-def _locate(ordered: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> None:
-    """Each sorted line's median, and a spread that is 1 for a standard normal."""
-    for j in range(len(ordered)):
-        line, n = ordered[j], ordered.shape[1]
-        while n > 0 and np.isnan(line[n - 1]):
-            n -= 1
-        centre[j], spread[j] = line[n // 2] if n else 0.0, np.inf  # as for a constant column
-        if n > 0 and line[0] < line[n - 1]:
-            width = line[n - 1 - n // 10] - line[n // 10]
-            spread[j] = (width if width > 0 else line[n - 1] - line[0]) / 2.56
 
 
 @kernel

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from skstream_ep._utils.history import MAX_HISTORY
 from skstream_ep._utils.parameters import FRACTION, POSITIVE, Interval
-from skstream_ep.base import MAX_HISTORY
+from skstream_ep.base import reads_model
 from skstream_ep.recurring.repro import ReProClassifier
 
 
 class FCDClassifier(ReProClassifier):
-    """RePro with a test of whether concepts recur often enough for its machinery to pay.
+    """Frequency-based concept drift: RePro, used only while concepts do recur.
 
     A concept's frequency is its count among the last `max_history` active concepts, divided by
     the number of distinct ones. While some repeated concept's frequency passes the threshold, the
@@ -30,10 +31,24 @@ class FCDClassifier(ReProClassifier):
         How many of the last active concepts the frequencies and transitions are counted over.
     max_error : float in [0, 1], default=0.4
         Drift is frequency-based only while the error rate over that history is below this.
-    trigger_threshold, stable_size, equivalence_threshold, max_concepts, max_train_size
-        As in `ReProClassifier`.
-    block_size, categorical_features, random_state
-        As in `ReProClassifier`.
+    trigger_threshold : float, default=18.0
+        The log-likelihood ratio at which a window's error counts as a rise. Lower reacts sooner;
+        each unit less makes false alarms about 2.7 times as frequent.
+    stable_size : int, default=200
+        Rows after a change from which a concept is learned. Shorter ones are not stored.
+    equivalence_threshold : float in [0, 1], default=0.85
+        Two models are one concept above this mean of +1 for agreeing on a row and -1 otherwise.
+    max_concepts : int, default=30
+        The most concepts stored. The one longest out of use gives way.
+    max_train_size : int, default=5000
+        The most rows that a model learns from, and the most between two refits.
+    block_size : int or None, default=25
+        Rows gathered before they are learned. Changes are located to the row in any case.
+        None makes a block one `partial_fit` call of at least 100 rows.
+    categorical_features : list of names or positions, or a mask, optional
+        Numeric columns to treat as nominal. Text, category and boolean columns always are.
+    random_state : int or RandomState, optional
+        Seeds the models that draw random numbers.
 
     Attributes
     ----------
@@ -43,12 +58,43 @@ class FCDClassifier(ReProClassifier):
         The frequency of each of `concepts_`.
     error_rate_ : float
         The share of rows misclassified over that history, each before it was learned.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    n_concepts_, n_concepts_found_ : int
+        The concepts stored, and those ever found. They are numbered from 0 as they are found.
+    concepts_ : ndarray of shape (n_concepts_,)
+        The numbers of those stored, ascending.
+    estimators_ : list of classifiers
+        Their models.
+    estimator_ : classifier
+        The model that predicts at present.
+    current_concept_ : int or None
+        The active concept; None for the `stable_size` rows after a change.
+    concept_history_ : list of int
+        The concepts in order of activity, the last 10,000 at most.
+    concept_spans_ : ndarray of shape (len(concept_history_), 2)
+        The row at which each started, and the row before which it stopped.
     transition_matrix_ : ndarray of shape (n_concepts_, n_concepts_)
-        As in `ReProClassifier`, over that history; all zero while successors are not predicted.
-    classes_, n_concepts_, n_concepts_found_, concepts_, estimators_, estimator_, current_concept_
-        As in `ReProClassifier`.
-    concept_history_, concept_spans_, drift_points_, n_fits_, n_blocks_, n_rows_
-        As in `ReProClassifier`.
+        How often, over that history, each of `concepts_` (row) was followed by each (column); all
+        zero while successors are not predicted.
+    drift_points_ : list of int
+        The positions of the rows at which the trigger fired.
+    n_fits_ : int
+        Models trained so far, those of cross-validation included.
+    n_blocks_, n_rows_ : int
+        The blocks and rows learned.
+
+    References
+    ----------
+    Hou, Li, Zhao and Wu, "Detection of Frequency-Based Concept Drift" (in Chinese).
+
+    Examples
+    --------
+    >>> from skstream_ep import FCDClassifier
+    >>> from skstream_ep.streams import ConceptSequence, Stagger
+    >>> stream = ConceptSequence([Stagger(0), Stagger(1)], length=1000)
+    >>> FCDClassifier().fit(*stream.take(4000)).is_frequency_based_
+    True
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
@@ -57,6 +103,7 @@ class FCDClassifier(ReProClassifier):
         "max_history": [Interval(Integral, 2, MAX_HISTORY, closed="both")],
         "max_error": [FRACTION],
     }
+    _adjustable = (*ReProClassifier._adjustable, "frequency_threshold", "max_history", "max_error")
     frequency_threshold: float
     max_history: int
     max_error: float
@@ -80,21 +127,22 @@ class FCDClassifier(ReProClassifier):
         self._keep_parameters(locals())
 
     @property
+    @reads_model
     def frequencies_(self) -> np.ndarray:
         counts = (self.concepts_[:, None] == self._recent_visits()["concept"]).sum(axis=1)
         return counts / len(self._counts())
 
     @property
+    @reads_model
     def error_rate_(self) -> float:
-        self._check_fitted()
         oldest = self._recent_visits()[0]
         return float(
-            (self._n_mistakes - oldest["mistakes"]) / max(self._position - oldest["seen"], 1)
+            (self._n_mistakes - oldest["mistakes"]) / max(self._run.stop - oldest["seen"], 1)
         )
 
     @property
+    @reads_model
     def is_frequency_based_(self) -> bool:
-        self._check_fitted()
         counts = self._counts()
         # Among three concepts or fewer, a count of 1 would pass the threshold with no repeat.
         repeats = max(counts, default=0) > max(1, self.frequency_threshold * len(counts))

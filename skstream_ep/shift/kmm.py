@@ -6,10 +6,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
-from scipy.special import softmax
 from sklearn.utils._param_validation import validate_params
 
 from skstream_ep._data.columns import encode_together
+from skstream_ep._utils.maths import softmax
 from skstream_ep._utils.parameters import (
     COUNT,
     FRACTION,
@@ -168,6 +168,20 @@ def kernel_mean_matching(
     ------
     RuntimeError
         If the solver fails or stops short of the optimum.
+
+    References
+    ----------
+    J. Huang, A. Smola, A. Gretton, K. Borgwardt and B. Schoelkopf, "Correcting Sample Selection
+    Bias by Unlabeled Data", NIPS, 2006.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skstream_ep import kernel_mean_matching
+    >>> source, target = np.random.default_rng(0).normal(size=(2, 1000, 1))
+    >>> weights = kernel_mean_matching(source, target + 0.5)
+    >>> round(float(np.average(source[:, 0], weights=weights)), 1)
+    0.5
     """
     columns, (source, target) = encode_together(X_source, X_target)
     matching = Matching(rank, regularization, penalty, gamma, max_weight, epsilon, solver)

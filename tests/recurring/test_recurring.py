@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from sklearn.tree import DecisionTreeClassifier
 
 from skstream_ep import FCDClassifier, ReProClassifier
-from skstream_ep.recurring._archive import Archive, Concept
+from skstream_ep.recurring._archive import ConceptArchive, StoredConcept
 from skstream_ep.streams import LED, SEA, ConceptSequence, Rules
 
 PAPER = [0, 1] * 5 + [2, 0] * 4
@@ -97,9 +97,9 @@ def test_a_stationary_stream_raises_no_trigger(stream):
 
 
 def test_the_papers_frequencies():
-    model, archive = FCDClassifier().fit(*segments([0], length=100)), Archive()
+    model, archive = FCDClassifier().fit(*segments([0], length=100)), ConceptArchive()
     for number in [0, 1, 2] * 7 + [0, 1] * 2 + [0, *range(3, 17)]:
-        archive = archive.visited(Concept(number, None, 0, None), 0, (0, 0), 99)
+        archive = archive.visited(StoredConcept(number, None, 0, None), 0, (0, 0), 99)
     model._archive = archive
     assert model.frequencies_.round(3).tolist() == [0.588, 0.529, 0.412] + [0.059] * 14
     assert model.is_frequency_based_
@@ -132,7 +132,6 @@ def test_a_clear_successor_is_taken_without_training():
     X, y = segments([0, 1, 2] * 3)
     model = ReProClassifier().partial_fit(X[:8000], y[:8000])
     n_fits = model.n_fits_
-    assert model._likely_successor().number == 2
     model.partial_fit(X[8000:8100], y[8000:8100])
     assert model.current_concept_ is None
     assert model.estimator_ is model.estimators_[2]

@@ -1,33 +1,18 @@
-"""The weights and the selection of Wang, Fan, Yu and Han (2003), which AWE and CEEPCE share."""
+"""AWE's selection, for CEEPCE."""
 
 import numpy as np
 
 from skstream_ep._data.block import Block
-from skstream_ep.ensemble.blocks.loop import BlockEnsemble, random_guess_error
+from skstream_ep.ensemble.blocks.awe import accuracy_weights, best_above_zero
+from skstream_ep.ensemble.blocks.loop import BlockEnsemble
 
-ROUNDING = 1e-12
-ERROR_FLOOR = 1e-4  # keeps a flawless member's inverse error finite
+__all__ = ["AccuracyWeightedEnsemble", "accuracy_weights"]
 
 
 class AccuracyWeightedEnsemble(BlockEnsemble):
-    """Keeps the best `n_estimators` of those to whom `_weigh` gives a weight above zero."""
-
     def _select(self, weights: np.ndarray) -> np.ndarray:
-        best = super()._select(weights)
-        return best[weights[best] > 0]
+        return best_above_zero(weights, self.n_estimators)
 
-
-def accuracy_weights(errors: np.ndarray, block: Block) -> np.ndarray:
-    """MSE_r - MSE_i from the members' errors and, last, the candidate's; zero means discard.
-
-    When nobody beats random guessing, as on a block of one class, the block is no ground for
-    discarding. Then all members stay, weighted by inverse error, and the candidate enters only
-    if it beats them all, so that a long run of such blocks does not flush the pool.
-    """
-    weights = random_guess_error(block) - errors
-    if weights.max() > ROUNDING:
-        return np.where(weights > ROUNDING, weights, 0.0)
-    weights = 1 / (errors + ERROR_FLOOR)
-    if len(errors) > 1 and errors[-1] > errors[:-1].min() - ROUNDING:
-        weights[-1] = 0.0
-    return weights / weights.sum()
+    def _watch(self, block: Block, proba: np.ndarray) -> None:
+        positions = self.n_rows_ + np.arange(len(block))
+        self._drift = self._drift.after(block.y, proba.argmax(axis=1), positions)

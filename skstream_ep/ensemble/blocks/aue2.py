@@ -5,15 +5,24 @@ from typing import Any
 import numpy as np
 
 from skstream_ep._data.block import Block
-from skstream_ep.ensemble.blocks._updated import UpdatedEnsemble, reference_error
-from skstream_ep.ensemble.blocks.loop import mean_squared_error
+from skstream_ep._utils.parameters import POSITIVE, HasMethods
+from skstream_ep.ensemble.blocks.loop import (
+    BlockEnsemble,
+    heaviest,
+    mean_squared_error,
+    random_guess_error,
+)
+from skstream_ep.members.training import update_members
+from skstream_ep.trees.incremental.engine import EngineClassifier
 from skstream_ep.trees.incremental.hoeffding import HoeffdingTreeClassifier
 
 
-class AUE2Classifier(UpdatedEnsemble):
-    """Incremental trees of different ages, weighted by their error on the newest block.
+class AUE2Classifier(BlockEnsemble):
+    """Accuracy updated ensemble: incremental trees of different ages.
 
-    A member weighs 1 / (MSE_r + MSE_i), and the block's new member 1 / MSE_r.
+    On each block a member weighs 1 / (MSE_r + MSE_i), where MSE_i is its mean squared error and
+    MSE_r that of random guessing. A new member of weight 1 / MSE_r replaces the weakest, and then
+    all learn the block.
 
     Parameters
     ----------
@@ -35,11 +44,39 @@ class AUE2Classifier(UpdatedEnsemble):
 
     Attributes
     ----------
-    estimators_, weights_, drift_points_, n_blocks_, n_rows_
-        As in `AWEClassifier`.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    estimators_ : list of classifiers
+        The members, oldest first.
+    weights_ : ndarray of shape (n_members,)
+        Their weights in the vote.
+    drift_points_ : list of int
+        The positions of the rows at which the ensemble's error was seen to rise.
     n_nodes_, n_leaves_, depth_, feature_importances_
-        As in `AWEClassifier`.
+        The members' total size, greatest depth and weighted importances, if they are trees.
+    n_blocks_, n_rows_ : int
+        The blocks and rows learned.
+
+    References
+    ----------
+    D. Brzezinski and J. Stefanowski, "Reacting to Different Types of Concept Drift: The Accuracy
+    Updated Ensemble Algorithm", IEEE Transactions on Neural Networks and Learning Systems 25, 2014.
+
+    Examples
+    --------
+    >>> from skstream_ep import AUE2Classifier
+    >>> from skstream_ep.streams import SEA
+    >>> model = AUE2Classifier(n_estimators=3, block_size=500).fit(*SEA().take(1500))
+    >>> [tree.n_rows_ for tree in model.estimators_]
+    [1500, 1000, 500]
     """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        **BlockEnsemble._parameter_constraints,
+        "estimator": [HasMethods(["partial_fit", "predict"]), None],
+        "max_memory_mb": [POSITIVE],
+    }
+    _adjustable = (*BlockEnsemble._adjustable, "max_memory_mb")
 
     def __init__(
         self,
@@ -59,3 +96,21 @@ class AUE2Classifier(UpdatedEnsemble):
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         return 1 / (reference_error(block) + np.append(mean_squared_error(probas, block), 0))
+
+    def _select(self, weights: np.ndarray) -> np.ndarray:
+        return heaviest(np.append(weights[:-1], np.inf), self.n_estimators)
+
+    def _train(self, members: list[Any], candidate: Any, block: Block) -> list[Any]:
+        return train_all(self, [*members, candidate], block)
+
+
+def reference_error(block: Block) -> float:
+    """MSE_r, but no less than one odd row would make it, so that weights stay finite."""
+    return max(random_guess_error(block), 1 / (len(block) + 8))
+
+
+def train_all(ensemble: Any, members: list[Any], block: Block) -> list[Any]:
+    """Let every member learn the block, each within its share of the memory limit."""
+    if isinstance(members[-1], EngineClassifier):
+        members[-1]._limit_memory(ensemble.max_memory_mb / ensemble.n_estimators)
+    return update_members(ensemble, members, block, ensemble.n_jobs)

@@ -7,21 +7,25 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.parameters import Interval
-from skstream_ep.ensemble.blocks._accuracy_weighted import (
-    AccuracyWeightedEnsemble,
-    accuracy_weights,
+from skstream_ep.ensemble.blocks.loop import (
+    BlockEnsemble,
+    heaviest,
+    mean_squared_error,
+    random_guess_error,
 )
-from skstream_ep.ensemble.blocks.loop import mean_squared_error
 from skstream_ep.members.cross_validation import held_out_proba
 from skstream_ep.trees.c45.classifier import C45Classifier
-from skstream_ep.trees.inspection import ForestInspection
+
+ROUNDING = 1e-12
+ERROR_FLOOR = 1e-4  # keeps a flawless member's inverse error finite
 
 
-class AWEClassifier(ForestInspection, AccuracyWeightedEnsemble):
-    """One member a block, weighted by how far it beats random guessing on the newest block.
+class AWEClassifier(BlockEnsemble):
+    """Accuracy-weighted ensemble: one member a block, weighted by its latest error.
 
-    Members are never retrained. Those no better than random guessing are discarded, unless all
-    are; of the rest the best stay. Over C4.5 this is the EC4.5 of the CEEPCE thesis.
+    A member weighs MSE_r - MSE_i: how far its mean squared error on the newest block lies below
+    that of random guessing. Those no better are discarded, unless all are; of the rest the best
+    stay. Members are never retrained. Over C4.5 this is the EC4.5 of the CEEPCE thesis.
 
     Parameters
     ----------
@@ -54,12 +58,28 @@ class AWEClassifier(ForestInspection, AccuracyWeightedEnsemble):
         The members' total size, greatest depth and weighted importances, if they are trees.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    H. Wang, W. Fan, P. S. Yu and J. Han, "Mining Concept-Drifting Data Streams Using Ensemble
+    Classifiers", KDD, 2003.
+
+    Examples
+    --------
+    >>> from skstream_ep import AWEClassifier
+    >>> from skstream_ep.streams import Stagger
+    >>> model = AWEClassifier(block_size=500).partial_fit(*Stagger(0).take(2000))
+    >>> len(model.estimators_)
+    4
+    >>> len(model.partial_fit(*Stagger(1).take(500)).estimators_)  # another concept
+    1
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **AccuracyWeightedEnsemble._parameter_constraints,
+        **BlockEnsemble._parameter_constraints,
         "n_folds": [Interval(Integral, 2, None, closed="left")],
     }
+    _adjustable = (*BlockEnsemble._adjustable, "n_folds")
     n_folds: int
 
     def __init__(
@@ -82,3 +102,28 @@ class AWEClassifier(ForestInspection, AccuracyWeightedEnsemble):
         held_out = held_out_proba(self._new_member, block, self.n_folds, self.n_jobs)
         errors = np.append(mean_squared_error(probas, block), mean_squared_error(held_out, block))
         return accuracy_weights(errors, block)
+
+    def _select(self, weights: np.ndarray) -> np.ndarray:
+        return best_above_zero(weights, self.n_estimators)
+
+
+def best_above_zero(weights: np.ndarray, n: int) -> np.ndarray:
+    """The indices, ascending, of the n largest weights above zero."""
+    best = heaviest(weights, n)
+    return best[weights[best] > 0]
+
+
+def accuracy_weights(errors: np.ndarray, block: Block) -> np.ndarray:
+    """MSE_r - MSE_i from the members' errors and, last, the candidate's; zero means discard.
+
+    When nobody beats random guessing, as on a block of one class, the block is no ground for
+    discarding. Then all members stay, weighted by inverse error, and the candidate enters only
+    if it beats them all, so that a long run of such blocks does not flush the pool.
+    """
+    weights = random_guess_error(block) - errors
+    if weights.max() > ROUNDING:
+        return np.where(weights > ROUNDING, weights, 0.0)
+    weights = 1 / (errors + ERROR_FLOOR)
+    if len(errors) > 1 and errors[-1] > errors[:-1].min() - ROUNDING:
+        weights[-1] = 0.0
+    return weights / weights.sum()

@@ -7,12 +7,13 @@ import numpy as np
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel
 from skstream_ep._utils.parameters import FRACTION, StrOptions
-from skstream_ep.ensemble.blocks._updated import UpdatedEnsemble, reference_error
+from skstream_ep.ensemble.blocks.aue2 import AUE2Classifier, reference_error, train_all
+from skstream_ep.ensemble.blocks.loop import BlockEnsemble, heaviest
 from skstream_ep.trees.incremental.gaussian import GaussianTreeClassifier
 from skstream_ep.trees.incremental.leaves import largest
 
 
-class EDWClassifier(UpdatedEnsemble):
+class EDWClassifier(BlockEnsemble):
     """Small incremental trees of different ages, charged only for the rows they get wrong.
 
     With ISE the mean of max(0, 1 - 2 p(y|x))^2 over a member's misclassified rows, counting the
@@ -28,22 +29,42 @@ class EDWClassifier(UpdatedEnsemble):
     eviction : {"error", "weight"}, default="error"
         Who makes way for the new member: the one that misclassified most of the block, or the one
         of least weight. ISE spares a member that hedges, so "weight" drops trees as they grow sure.
-    n_estimators, block_size, max_memory_mb, categorical_features, n_jobs, random_state
-        As in `AUE2Classifier`.
+    n_estimators : int, default=10
+        The most members.
+    block_size : int, optional
+        Rows in a block; the paper has 500. By default a block is one `partial_fit` call of at
+        least 100 rows.
+    max_memory_mb : float, default=32
+        The memory limit in MiB, shared equally by members that are this package's trees.
+    categorical_features : list of names or positions, or a mask, optional
+        Numeric columns to treat as nominal. Text, category and boolean columns always are.
+    n_jobs : int, optional
+        How many members joblib trains or asks at once.
+    random_state : int or RandomState, optional
+        Seeds the members that draw random numbers.
 
     Attributes
     ----------
-    estimators_, weights_, drift_points_, n_blocks_, n_rows_
-        As in `AWEClassifier`.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    estimators_ : list of classifiers
+        The members, oldest first.
+    weights_ : ndarray of shape (n_members,)
+        Their weights in the vote.
+    drift_points_ : list of int
+        The positions of the rows at which the ensemble's error was seen to rise.
     n_nodes_, n_leaves_, depth_, feature_importances_
-        As in `AWEClassifier`.
+        The members' total size, greatest depth and weighted importances, if they are trees.
+    n_blocks_, n_rows_ : int
+        The blocks and rows learned.
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **UpdatedEnsemble._parameter_constraints,
+        **AUE2Classifier._parameter_constraints,
         "theta": [FRACTION],
         "eviction": [StrOptions({"error", "weight"})],
     }
+    _adjustable = (*AUE2Classifier._adjustable, "theta", "eviction")
     theta: float
     eviction: str
 
@@ -74,10 +95,12 @@ class EDWClassifier(UpdatedEnsemble):
         return np.maximum(weights, 0)
 
     def _select(self, weights: np.ndarray) -> np.ndarray:
-        if self.eviction == "weight":
-            return super()._select(weights)
-        worst_first = np.lexsort((weights, -self._mistakes))
-        return super()._select(np.argsort(worst_first))
+        if self.eviction == "error":
+            weights = np.argsort(np.lexsort((weights, -self._mistakes)))
+        return heaviest(np.append(weights[:-1], np.inf), self.n_estimators)
+
+    def _train(self, members: list[Any], candidate: Any, block: Block) -> list[Any]:
+        return train_all(self, [*members, candidate], block)
 
 
 @kernel

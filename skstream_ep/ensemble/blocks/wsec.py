@@ -7,21 +7,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skstream_ep._data.block import Block
+from skstream_ep._data.block import Block, StaleCodes
 from skstream_ep._utils.parameters import OPEN_FRACTION, StrOptions
+from skstream_ep.base import changes_model
 from skstream_ep.ensemble.blocks.loop import BlockEnsemble
 from skstream_ep.members.cross_validation import held_out_proba
 from skstream_ep.members.training import fitted_member, member_proba
 from skstream_ep.shift.kmm import Matching
 from skstream_ep.trees.c45.classifier import C45Classifier
-from skstream_ep.trees.inspection import ForestInspection
 
 N_FOLDS = 3
 MIN_SAMPLE = 30  # the paper's least sample for a confidence interval
 NEGLIGIBLE_RATIO = 1e-3
 
 
-class WSECClassifier(ForestInspection, BlockEnsemble):
+class WSECClassifier(BlockEnsemble):
     """One member a block; those whose error fits the newest member's vote without weights.
 
     An older member that errs more on the newest block than a confidence interval allows is taken
@@ -70,6 +70,7 @@ class WSECClassifier(ForestInspection, BlockEnsemble):
         "alpha": [OPEN_FRACTION],
         "selection": [StrOptions({"wilson", "printed"}), None],
     }
+    _adjustable = (*BlockEnsemble._adjustable, "alpha", "selection")
     alpha: float
     selection: str | None
 
@@ -87,6 +88,7 @@ class WSECClassifier(ForestInspection, BlockEnsemble):
     ) -> None:
         self._keep_parameters(locals())
 
+    @changes_model
     def adapt(self, X_unlabelled: ArrayLike) -> Self:
         """Prepare to predict rows whose inputs may have shifted.
 
@@ -104,18 +106,19 @@ class WSECClassifier(ForestInspection, BlockEnsemble):
         -------
         self
         """
-        target = self._encode(X_unlabelled)
-        block = self._newest_block
-        with self._all_or_nothing():
-            self._check_parameters()
-            self._members, self.weights_ = self._unadapted
-            if min(len(block), len(target)) >= MIN_SAMPLE and block.y.min() < block.y.max():
-                ratio = Matching().weights(block.X, target, self._columns.arity)
-                rows = replace(block, weight=block.weight * ratio).take(ratio > NEGLIGIBLE_RATIO)
-                *older, newest = self._members
-                self.weights_ = self._weigh(rows, self._member_probas(rows.X)[:-1])
-                self._members = [*older, fitted_member(self, self._estimator(), rows, newest._seed)]
+        self._check_parameters()
+        self._columns.in_use(self._adapt, self._encode(X_unlabelled))
         return self
+
+    def _adapt(self, target: np.ndarray) -> None:
+        block = self._newest_block
+        self._members, self.weights_ = self._unadapted
+        if min(len(block), len(target)) >= MIN_SAMPLE and block.y.min() < block.y.max():
+            ratio = Matching().weights(block.X, target, self._columns.arity)
+            rows = replace(block, weight=block.weight * ratio).take(ratio > NEGLIGIBLE_RATIO)
+            *older, newest = self._members
+            self.weights_ = self._weigh(rows, self._test(rows)[:-1])
+            self._members = [*older, fitted_member(self, self._estimator(), rows, newest._seed)]
 
     def _default_estimator(self) -> C45Classifier:
         return C45Classifier()
@@ -128,6 +131,11 @@ class WSECClassifier(ForestInspection, BlockEnsemble):
         self._members, self.weights_ = self._unadapted
         super()._learn_block(block)
         self._newest_block, self._unadapted = block, (self._members, self.weights_)
+
+    def _forget_categories(self, stale: StaleCodes) -> None:
+        self._members, self.weights_ = self._unadapted
+        super()._forget_categories(stale)
+        self._newest_block = self._newest_block.without_categories(stale)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         if self.selection is None or not len(probas):

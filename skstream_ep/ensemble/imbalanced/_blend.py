@@ -3,7 +3,7 @@
 import numpy as np
 
 from skstream_ep._data.block import Block, widened
-from skstream_ep.base import StreamClassifier
+from skstream_ep.base import StreamClassifier, reads_model
 from skstream_ep.members.training import fitted_member, member_proba
 from skstream_ep.neighbours.parzen import Parzen, refined_relevance
 from skstream_ep.trees.c45.classifier import C45Classifier
@@ -32,9 +32,11 @@ class KernelTreeBlend(StreamClassifier):
 
     @property
     def kernel_share_(self) -> float:
-        return min(max(float(self._evidence[0] / self._evidence[1]), 0.0), 1.0)
+        covariance, variance = self._evidence
+        return min(max(float(covariance / variance), 0.0), 1.0)
 
     @property
+    @reads_model
     def feature_importances_(self) -> np.ndarray:
         squares, share = self.relevance_**2, self.kernel_share_
         by_kernel = squares / squares.sum() if squares.any() else squares
@@ -43,13 +45,14 @@ class KernelTreeBlend(StreamClassifier):
     def _start(self) -> None:
         self.relevance_ = np.full(self.n_features_in_, self.n_features_in_**-0.5)
         self._evidence = np.array([1e-3, 2e-3])  # the two sums of a least-squares slope
-        self._n_lessons = 0
+        self._n_refinements = 0
 
     def _succeed(self, predecessor: "KernelTreeBlend", unseen: Block) -> None:
         """Start from the predecessor, moving the blend to what served best on `unseen` rows."""
-        self.relevance_, self._n_lessons = predecessor.relevance_, predecessor._n_lessons
-        by_kernel = widened(predecessor._parzen.proba(unseen.X), unseen.n_classes)
-        by_tree = member_proba(predecessor.tree_, unseen.X, unseen.n_classes)
+        self.relevance_, self._n_refinements = predecessor.relevance_, predecessor._n_refinements
+        X = predecessor._visible(unseen.X)
+        by_kernel = widened(predecessor._parzen.proba(X), unseen.n_classes)
+        by_tree = member_proba(predecessor.tree_, X, unseen.n_classes)
         weight = 1 / (np.bincount(unseen.y)[unseen.y] + PRIOR_ROWS)
         gap, residual = by_kernel - by_tree, -by_tree
         residual[np.arange(len(unseen)), unseen.y] += 1
@@ -63,8 +66,8 @@ class KernelTreeBlend(StreamClassifier):
         # The gradient alone can miss features that matter only at a short range or together.
         relevance = np.maximum(self.relevance_, TREE_HINT * self.tree_.feature_importances_**0.5)
         if np.count_nonzero(np.bincount(real.y) > 1) > 1:
-            self._n_lessons += 1
-            n_steps = max(MIN_STEPS, FIRST_STEPS // self._n_lessons)
+            self._n_refinements += 1
+            n_steps = max(MIN_STEPS, FIRST_STEPS // self._n_refinements)
             relevance = refined_relevance(relevance, real, n_steps)
         self.relevance_, self._n_classes = relevance, rows.n_classes
         self._parzen = Parzen(rows, relevance)

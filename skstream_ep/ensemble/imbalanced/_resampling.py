@@ -3,22 +3,23 @@
 Every function returns the sampled rows and, for each, the index of the row that it came from.
 """
 
-from collections import OrderedDict
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import pairwise_distances_argmin
-from sklearn.utils._param_validation import InvalidParameterError
 
 from skstream_ep._data.block import Block
-from skstream_ep._data.columns import Columns, _declared_nominal
+from skstream_ep._data.columns import Columns, named_columns
 from skstream_ep._data.labels import Labels
+from skstream_ep._utils.internals import InvalidParameterError
 from skstream_ep.neighbours.parzen import Scaling
 
 SMOTE_NEIGHBOURS = 5
+FILLER = -1  # the class of rows that a sampler is to leave alone
 
 Sampled = tuple[Block, np.ndarray]
 
@@ -32,15 +33,15 @@ def smote(rows: Block, targets: dict[int, int], state: np.random.RandomState) ->
     from imblearn.over_sampling import SMOTE
 
     short = np.flatnonzero(np.isin(rows.y, list(targets)))
-    n_features, counts = rows.X.shape[1], np.bincount(rows.y)
-    scaling = Scaling.of(rows)
+    n_features, scaling = rows.X.shape[1], Scaling.of(rows)
     points = _points(scaling, rows.X[short], rows.arity)
     # Neighbours are found on the scaled columns; the values beside them are interpolated too.
     table = np.column_stack([points, _filled(rows.X[short], scaling)])
-    sampler = SMOTE(k_neighbors=_Neighbours(n_features), random_state=state)
-    extra = {c: target - counts[c] for c, target in targets.items()}
-    table, y = _resample_unchecked(sampler, extra, table, rows.y[short])
-    table, y = table[len(short) :], y[len(short) :]
+    # SMOTE refuses a single class, and warns when most rows have a class of their own.
+    table = np.pad(table, ((0, len(targets) + 2), (0, 0)))
+    labels = np.append(rows.y[short], np.full(len(targets) + 2, FILLER))
+    sampler = SMOTE(sampling_strategy=targets, k_neighbors=_Neighbours(n_features))
+    table, y = (part[len(labels) :] for part in _resampled(sampler, table, labels, state))
     parents = short[_nearest_of_class(table[:, :n_features], y, points, rows.y[short])]
     synthetic = _like(rows.take(parents), table[:, n_features:])
     return Block.join([rows, synthetic]), np.concatenate([np.arange(len(rows)), parents])
@@ -50,14 +51,20 @@ def under_sample(rows: Block, targets: dict[int, int], state: np.random.RandomSt
     """Keep that many rows, at random, of each class of `targets`."""
     from imblearn.under_sampling import RandomUnderSampler
 
-    sampler = RandomUnderSampler(random_state=state)
-    _resample_unchecked(sampler, targets, rows.y[:, None], rows.y)
-    return rows.take(sampler.sample_indices_), sampler.sample_indices_
+    sampler = RandomUnderSampler(sampling_strategy=targets)
+    labels = np.append(np.where(np.isin(rows.y, list(targets)), rows.y, FILLER), FILLER)
+    _resampled(sampler, labels[:, None], labels, state)
+    kept = sampler.sample_indices_[sampler.sample_indices_ < len(rows)]
+    kept = kept[rows.y[kept].argsort(kind="stable")]
+    return rows.take(kept), kept
 
 
 def sets_own_sizes(sampler: Any) -> bool:
     """Whether the sampler itself decides how many rows of each class it returns."""
-    is_sized = getattr(sampler, "_sampling_type", None) in ("over-sampling", "under-sampling")
+    from imblearn.over_sampling.base import BaseOverSampler
+    from imblearn.under_sampling.base import BaseUnderSampler
+
+    is_sized = isinstance(sampler, BaseOverSampler | BaseUnderSampler)
     return not (is_sized and sampler.sampling_strategy == "auto")
 
 
@@ -116,12 +123,10 @@ class _Neighbours(BaseEstimator):
     kneighbors_graph = None  # imbalanced-learn looks for the name only
 
 
-def _resample_unchecked(
-    sampler: Any, strategy: dict[int, int], X: np.ndarray, y: np.ndarray
-) -> Any:
-    # `fit_resample` would spend ten times the sampling on checking rows that are already checked.
-    sampler.sampling_strategy_ = OrderedDict(strategy)
-    return sampler._fit_resample(X, y)
+def _resampled(sampler: Any, X: np.ndarray, y: np.ndarray, state: np.random.RandomState) -> Any:
+    sampler.random_state = state
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return sampler.fit_resample(X, y)
 
 
 def _runs_users_code(sampler: Any) -> bool:
@@ -132,7 +137,8 @@ def _nominal(declared: Any, columns: Columns, rows: Block) -> list[int]:
     """SMOTENC's nominal columns as positions, since it is handed an array."""
     positions = set(np.flatnonzero(rows.arity).tolist())
     if not isinstance(declared, str):
-        positions.update(_declared_nominal(declared, columns.names, len(rows.arity)))
+        width = len(rows.arity)
+        positions.update(named_columns(declared, columns.names, width, "categorical_features"))
     return sorted(positions)
 
 

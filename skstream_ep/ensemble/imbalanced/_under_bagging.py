@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from skstream_ep._data.block import Block
-from skstream_ep.base import StreamClassifier
+from skstream_ep.base import StreamClassifier, reads_model
 from skstream_ep.members.training import as_shown, fit_members, member_proba, new_member
 from skstream_ep.neighbours.class_memory import smaller_class_size
 from skstream_ep.trees.c45.classifier import C45Classifier
-from skstream_ep.trees.inspection import ForestInspection
+from skstream_ep.trees.inspection import ensemble_properties
 
 FEWEST_DRAWS = 10  # of each class; a tree on fewer cannot split
 
 
-class UnderBag(ForestInspection, StreamClassifier):
+class UnderBag(StreamClassifier):
     """The mean of `bag_size` copies of `estimator`, which each see all classes equally often."""
+
+    n_nodes_, n_leaves_, depth_, feature_importances_ = ensemble_properties()
 
     def __init__(
         self, estimator: Any, bag_size: int, categorical_features: Any, n_jobs: int | None
@@ -27,10 +29,12 @@ class UnderBag(ForestInspection, StreamClassifier):
         self.n_jobs = n_jobs
 
     @property
+    @reads_model
     def estimators_(self) -> list[Any]:
         return [as_shown(model) for model in self._models]
 
     @property
+    @reads_model
     def weights_(self) -> np.ndarray:
         return np.ones(len(self._models))
 

@@ -4,20 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._data.block import Block
+from skstream_ep._data.block import Block, StaleCodes
 from skstream_ep._utils.parameters import COUNT, FRACTION
+from skstream_ep.base import without_sample_weight
+from skstream_ep.ensemble.blocks.loop import BlockEnsemble, heaviest
+from skstream_ep.ensemble.imbalanced._drift import BalancedDriftLog
 from skstream_ep.ensemble.imbalanced._under_bagging import UnderBag
-from skstream_ep.ensemble.imbalanced.loop import BalancedEnsemble
+from skstream_ep.neighbours.class_memory import MinorityMemory
 from skstream_ep.trees.c45.classifier import C45Classifier
 
 MIN_CLASS_ROWS = 5
 
 
-class DWMILClassifier(BalancedEnsemble):
-    """One bag of trees a block; its weight starts at 1 and is multiplied by its G-mean on each.
+@without_sample_weight
+class DWMILClassifier(BlockEnsemble):
+    """Dynamic weighted majority for imbalance learning: a balanced bag a block.
 
-    Each tree learns a bootstrap sample with equally many rows of every class. A class with under
-    five rows in a block is topped up with its newest earlier rows.
+    Each tree of a bag learns a bootstrap sample with equally many rows of every class. A class with
+    under five rows in a block is topped up with its newest earlier rows. A bag's weight starts at 1
+    and is multiplied by its G-mean on each later block.
 
     Parameters
     ----------
@@ -52,13 +57,28 @@ class DWMILClassifier(BalancedEnsemble):
         The models' total size, greatest depth and weighted importances, if they are trees.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    Y. Lu, Y. Cheung and Y. Y. Tang, "Dynamic Weighted Majority for Incremental Learning of
+    Imbalanced Data Streams with Concept Drift", IJCAI, 2017.
+
+    Examples
+    --------
+    >>> from skstream_ep import DWMILClassifier
+    >>> from skstream_ep.streams import SEA, Imbalanced
+    >>> model = DWMILClassifier(random_state=0).fit(*Imbalanced(SEA(), [98, 2]).take(3000))
+    >>> [len(bag.estimators_) for bag in model.estimators_]
+    [11, 11, 11]
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **BalancedEnsemble._parameter_constraints,
+        **BlockEnsemble._parameter_constraints,
         "bag_size": [COUNT],
         "min_weight": [FRACTION],
     }
+    _adjustable = (*BlockEnsemble._adjustable, "bag_size", "min_weight")
+    _seconds_per_vote = 2e-7
     bag_size: int
     min_weight: float
     categorical_features: Any
@@ -83,20 +103,39 @@ class DWMILClassifier(BalancedEnsemble):
     def _estimator(self) -> UnderBag:
         return UnderBag(super()._estimator(), self.bag_size, self.categorical_features, self.n_jobs)
 
+    def _start(self) -> None:
+        super()._start()
+        self._memory = MinorityMemory.empty(self.n_features_in_)
+        self._drift = BalancedDriftLog.empty()
+
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
-        counts = np.bincount(block.y)
-        is_class = block.y[:, None] == np.flatnonzero(counts)
-        hits = (probas.argmax(axis=2) == block.y).astype(float) @ is_class
-        # One hit is granted, or a single missed row of a rare class would empty the ensemble.
-        recalls = (hits + 1) / (counts[counts > 0] + 1)
-        return np.append(self.weights_ * np.exp(np.log(recalls).mean(axis=1)), 1.0)
+        return np.append(self.weights_ * g_means(probas, block), 1.0)
 
     def _select(self, weights: np.ndarray) -> np.ndarray:
-        kept = super()._select(weights)
-        return kept[weights[kept] >= self.min_weight]
+        return heaviest(weights, self.n_estimators, self.min_weight)
 
     def _train(self, members: list[Any], candidate: Any, block: Block) -> list[Any]:
-        memory = self._memory.without_lapsed(block, self.n_rows_)
-        missing = MIN_CLASS_ROWS - np.bincount(block.y, minlength=block.n_classes)
-        self._memory = memory.remember(block, self.n_rows_, MIN_CLASS_ROWS)
-        return super()._train(members, candidate, Block.join([memory.recall(missing), block]))
+        rows, self._memory = topped_up(block, self.n_rows_, self._memory)
+        return super()._train(members, candidate, rows)
+
+    def _forget_categories(self, stale: StaleCodes) -> None:
+        super()._forget_categories(stale)
+        self._memory = self._memory.without_categories(stale)
+
+
+def g_means(probas: np.ndarray, block: Block) -> np.ndarray:
+    """Each member's geometric mean of the recalls of the block's classes."""
+    counts = np.bincount(block.y)
+    is_class = block.y[:, None] == np.flatnonzero(counts)
+    hits = (probas.argmax(axis=2) == block.y).astype(float) @ is_class
+    # One hit is granted, or a single missed row of a rare class would empty the ensemble.
+    recalls = (hits + 1) / (counts[counts > 0] + 1)
+    return np.exp(np.log(recalls).mean(axis=1))
+
+
+def topped_up(block: Block, start: int, memory: MinorityMemory) -> tuple[Block, MinorityMemory]:
+    """The block with remembered rows of the classes that it lacks, and the memory after it."""
+    memory = memory.without_lapsed(block, start)
+    missing = MIN_CLASS_ROWS - np.bincount(block.y, minlength=block.n_classes)
+    rows = Block.join([memory.recall(missing), block])
+    return rows, memory.remember(block, start, MIN_CLASS_ROWS)

@@ -10,13 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstream_ep._data.block import Block, widened
+from skstream_ep._data.block import Block, StaleCodes, widened
 from skstream_ep._utils.parameters import COUNT, HasMethods, Interval
-from skstream_ep.ensemble.blocks.loop import true_class_proba
+from skstream_ep.base import reads_model, without_sample_weight
+from skstream_ep.ensemble.blocks.awe import best_above_zero
+from skstream_ep.ensemble.blocks.loop import BlockEnsemble, true_class_proba
 from skstream_ep.ensemble.imbalanced import _resampling
 from skstream_ep.ensemble.imbalanced._blend import KernelTreeBlend
-from skstream_ep.ensemble.imbalanced.loop import BalancedEnsemble, balanced_rows
+from skstream_ep.ensemble.imbalanced._drift import BalancedDriftLog
 from skstream_ep.neighbours.class_memory import (
+    MinorityMemory,
+    balanced_rows,
     class_balanced,
     evenly_spaced,
     newest_of_each_class,
@@ -35,12 +39,14 @@ FRESH, EARLIER, SYNTHETIC = range(3)  # where a training row comes from
 SAMPLER = [HasMethods(["fit_resample"]), None]
 
 
-class IMDWEClassifier(BalancedEnsemble):
-    """One member a block, trained on resampled rows and weighted by its class-balanced error.
+@without_sample_weight
+class IMDWEClassifier(BlockEnsemble):
+    """Weighted ensemble for imbalanced data streams, with over- and under-sampling.
 
-    A rare class is topped up with its remembered rows and, if still short, with synthetic ones;
-    common classes are under-sampled. Which classes are rare is decided anew on each block.
-    Probabilities are those of equally common classes, so `predict` favours G-mean over accuracy.
+    Each block trains one member. A rare class is topped up with its remembered rows and, if still
+    short, with synthetic ones; common classes are under-sampled. Which classes are rare is decided
+    anew on each block. Members are weighted by their class-balanced error. Probabilities are those
+    of equally common classes, so `predict` favours G-mean over accuracy.
 
     Parameters
     ----------
@@ -88,16 +94,38 @@ class IMDWEClassifier(BalancedEnsemble):
         The positions of the rows at which the class-balanced error was seen to rise.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    Z. Ouyang, J. Luo, D. Hu and Q. Wu, "An Ensemble Classifier Framework for Mining Imbalanced Data
+    Streams", Acta Electronica Sinica 38(1), 2010. The steps are reconstructed from its prose.
+
+    Examples
+    --------
+    >>> from skstream_ep import IMDWEClassifier
+    >>> from skstream_ep.streams import SEA, Imbalanced
+    >>> model = IMDWEClassifier(random_state=0).fit(*Imbalanced(SEA(), [98, 2]).take(5000))
+    >>> model.class_mix_["trained"].tolist()
+    [100, 40]
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **BalancedEnsemble._parameter_constraints,
+        **BlockEnsemble._parameter_constraints,
         "min_class_rows": [COUNT],
         "sampling_ratio": [Interval(Real, 1e-9, 1, closed="both")],
         "memory_size": [Interval(Integral, 0, None, closed="left")],
         "over_sampler": SAMPLER,
         "under_sampler": SAMPLER,
     }
+    _adjustable = (
+        *BlockEnsemble._adjustable,
+        "min_class_rows",
+        "sampling_ratio",
+        "memory_size",
+        "over_sampler",
+        "under_sampler",
+    )
+    _seconds_per_vote = 2e-7
     min_class_rows: int
     sampling_ratio: float
     memory_size: int
@@ -120,8 +148,8 @@ class IMDWEClassifier(BalancedEnsemble):
         self._keep_parameters(locals())
 
     @property
+    @reads_model
     def class_mix_(self) -> pd.DataFrame:
-        self._check_fitted()
         mix = pd.DataFrame(
             self._labels.by_class(self._mix).T.astype(int),
             index=pd.Index(self.classes_, name="class"),
@@ -134,6 +162,8 @@ class IMDWEClassifier(BalancedEnsemble):
 
     def _start(self) -> None:
         super()._start()
+        self._memory = MinorityMemory.empty(self.n_features_in_)
+        self._drift = BalancedDriftLog.empty()
         self._last_real = self._memory.rows  # the newest member's rows, less the synthetic
         self._class_errors = np.empty((0, 0))  # each member's squared error on each class
         self._mix = np.empty((4, 0))
@@ -141,18 +171,11 @@ class IMDWEClassifier(BalancedEnsemble):
 
     def _learn_block(self, block: Block) -> None:
         self._memory = self._memory.without_lapsed(block, self.n_rows_)
-        offsets = balanced_rows(block.y, SCORED_ROWS)
-        scored = block.take(offsets)
-        probas = self._member_probas(scored.X)
-        if self._members:
-            self._watch(scored, np.einsum("m,mrc->rc", self._shares(), probas), offsets)
-        weights = self._weigh(scored, probas)
-        kept = self._select(weights)
-        kept = kept[weights[kept] > 0]
-        members = [self._members[i] for i in kept[:-1]]
-        self._members = self._train(members, self._new_member(), block)
-        self.weights_, self._class_errors = weights[kept], self._class_errors[kept]
+        super()._learn_block(block)
         self._memory = self._memory.remember(block, self.n_rows_, self.memory_size)
+
+    def _tested_rows(self, block: Block) -> np.ndarray:
+        return balanced_rows(block.y, SCORED_ROWS)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         """MSE_r - MSE_i with every class counting alike; the candidate equals the best."""
@@ -170,6 +193,11 @@ class IMDWEClassifier(BalancedEnsemble):
         self._class_errors = np.vstack([errors, candidate])
         return np.append(weights, weights.max(initial=MIN_WEIGHT))
 
+    def _select(self, weights: np.ndarray) -> np.ndarray:
+        kept = best_above_zero(weights, self.n_estimators)
+        self._class_errors = self._class_errors[kept]
+        return kept
+
     def _train(self, members: list[Any], candidate: Any, block: Block) -> list[Any]:
         rows, origins = self._training_set(block)
         real = rows.take(origins != SYNTHETIC)
@@ -182,6 +210,11 @@ class IMDWEClassifier(BalancedEnsemble):
             candidate._succeed(self._members[-1], rows.take(origins == FRESH))
         candidate._learn(class_balanced(rows), real)
         return [*members, candidate]
+
+    def _forget_categories(self, stale: StaleCodes) -> None:
+        super()._forget_categories(stale)
+        self._memory = self._memory.without_categories(stale)
+        self._last_real = self._last_real.without_categories(stale)
 
     def _live_classes(self, counts: np.ndarray) -> np.ndarray:
         return counts + np.bincount(self._memory.rows.y, minlength=len(counts)) > 0

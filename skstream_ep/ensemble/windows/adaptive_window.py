@@ -9,12 +9,12 @@ from skstream_ep._utils.parameters import N_JOBS
 from skstream_ep.ensemble.blocks.loop import mean_squared_error
 from skstream_ep.ensemble.windows.loop import WindowClassifier
 from skstream_ep.members.cross_validation import stratified_folds
-from skstream_ep.members.training import fit_members, member_proba
+from skstream_ep.members.training import member_proba
 from skstream_ep.trees.c45.classifier import C45Classifier
 
 
 class AdaptiveWindowClassifier(WindowClassifier):
-    """One model on the last u blocks, with u chosen for the least error on the newest.
+    """One model on the last u blocks, with u chosen for the least recent error.
 
     Half of the newest block is held out to judge each length tried: 1, 2, 4 and so on, all the
     blocks kept, and one more than last time.
@@ -46,6 +46,21 @@ class AdaptiveWindowClassifier(WindowClassifier):
         The positions of the rows at which the error was seen to rise.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    Y. Chai, C. Zhou and L. Wang, "Detecting Concept Drift and Classifying Data Streams", Journal of
+    Chinese Computer Systems 32(3), 2011, definition 3.
+
+    Examples
+    --------
+    >>> from skstream_ep import AdaptiveWindowClassifier
+    >>> from skstream_ep.streams import Stagger
+    >>> model = AdaptiveWindowClassifier(block_size=200).fit(*Stagger(0).take(1000))
+    >>> model.window_blocks_
+    5
+    >>> model.partial_fit(*Stagger(1).take(200)).window_blocks_  # another concept
+    1
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
@@ -69,7 +84,14 @@ class AdaptiveWindowClassifier(WindowClassifier):
     def _default_estimator(self) -> C45Classifier:
         return C45Classifier()
 
-    def _window_length(self, blocks: tuple[Block, ...]) -> int:
+    def _learn_block(self, block: Block) -> None:
+        self._look_for_drift(block)
+        self._blocks = (*self._blocks, block)[-self.window_blocks :]
+        self.window_blocks_ = self._best_length(self._blocks)
+        window = Block.join(self._blocks[-self.window_blocks_ :])
+        [self._member] = self._fitted([window], self.n_blocks_)
+
+    def _best_length(self, blocks: tuple[Block, ...]) -> int:
         *older, newest = blocks
         if not older or len(newest) < 2:
             return len(blocks)
@@ -79,6 +101,6 @@ class AdaptiveWindowClassifier(WindowClassifier):
         tried = {*doublings, min(self.window_blocks_ + 1, len(blocks)), len(blocks)}
         lengths = sorted(tried, reverse=True)  # a tie goes to the longer
         windows = [Block.join([*older, rest][-length:]) for length in lengths]
-        members = fit_members([self._new_member() for _ in lengths], windows, self.n_jobs)
+        members = self._fitted(windows, self.n_blocks_, self.n_jobs)
         probas = np.array([member_proba(member, test.X, test.n_classes) for member in members])
         return lengths[mean_squared_error(probas, test).argmin()]

@@ -1,16 +1,16 @@
-"""What the drift detectors share: taking one value or an array."""
+"""The interface of every change test."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skstream_ep._utils.pickling import writable
+from skstream_ep._utils.state import writable
 
 
 class Detector(ABC):
-    """Base of detectors whose state is one record, advanced by a kernel.
+    """Base of the change tests: `update` takes values, and says which raised an alarm.
 
     Attributes
     ----------
@@ -18,12 +18,23 @@ class Detector(ABC):
         Whether the latest value raised an alarm.
     """
 
-    _state: np.ndarray
+    _state: np.ndarray  # all that it has learned
     drift_detected = False
 
     @abstractmethod
     def _advance(self, values: np.ndarray) -> np.ndarray:
         """Take checked values in order; return whether each raised an alarm."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Forget every value taken."""
+
+    def copy(self) -> Self:
+        """Return a detector that goes on from the same point, independently."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, _state=self._state.view(np.uint8).copy())
+        twin._state = twin._state.view(self._state.dtype)  # NumPy copies records field by field
+        return twin
 
     def update(self, values: ArrayLike) -> Any:
         """Take one value, or an array of them in order.
