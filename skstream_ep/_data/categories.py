@@ -17,7 +17,7 @@ STALE_AFTER = 4  # times the usual number of rounds between a value's appearance
 MIN_FREED = 100  # learners pay for each retirement, so fewer stale codes wait for company
 MAX_WAIT = 10  # but for no more rounds than this
 
-_NUMBER = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,3})?", re.ASCII)
 _TRUTH = {"True": True, "False": False, "true": True, "false": False, "TRUE": True, "FALSE": False}
 
 # The last list of values that each column coded, and their codes: frames often share one list.
@@ -29,7 +29,8 @@ def spelled_number(text: str) -> Any:
     if not _NUMBER.fullmatch(text):
         return _TRUTH.get(text)
     whole, _, fraction = text.partition(".")
-    return float(text) if fraction.strip("0") or not whole.strip("+-") else int(whole)
+    is_whole = whole.lstrip("+-").isdigit() and not fraction.strip("0")
+    return int(whole) if is_whole else float(text)
 
 
 def canonical_category(value: Any) -> str:

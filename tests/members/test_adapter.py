@@ -6,6 +6,9 @@ import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
+from sklearn import config_context
+from sklearn.feature_extraction.text import CountVectorizer
+from skstream_ep._utils import parallel
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
@@ -13,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skstream_ep import (
@@ -22,7 +25,9 @@ from skstream_ep import (
     C45Classifier,
     CEEPClassifier,
     HoeffdingTreeClassifier,
+    ReProClassifier,
     SlidingWindowClassifier,
+    WSECClassifier,
 )
 from tests.contract import assert_proper_probabilities, learn_in_calls, messy_stream, numeric_stream
 
@@ -168,3 +173,104 @@ def test_a_members_bad_parameter_is_named_even_on_few_rows():
     ]:
         with pytest.raises(ValueError, match=cause):
             AWEClassifier(estimator).fit(X, y)
+
+
+def text_stream(n_rows):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=n_rows)
+    notes = [f"{['fine', 'stolen'][label]} card number {i}" for i, label in enumerate(y)]
+    return pd.DataFrame({"note": notes, "amount": rng.random(n_rows)}), y
+
+
+def by_words():
+    words = make_column_transformer((CountVectorizer(vocabulary=["fine", "stolen"]), "note"))
+    return make_pipeline(words, LogisticRegression())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        AWEClassifier(by_words(), n_estimators=2),
+        SlidingWindowClassifier(by_words(), window_blocks=3),
+        WSECClassifier(by_words(), n_estimators=2),
+        ReProClassifier(by_words()),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_member_reads_text_that_was_never_seen_in_bounded_memory(model):
+    X, y = text_stream(14_000)
+    learn_in_calls(model, X[:13_000], y[:13_000], 650)
+    assert model.score(X[13_000:], y[13_000:]) == 1
+    assert len(model._columns.values(0)) < 7000
+
+
+def test_text_reaches_members_on_other_threads_and_processes(monkeypatch):
+    monkeypatch.setattr(parallel, "MIN_PARALLEL_SECONDS", 0)
+    monkeypatch.setattr(parallel, "TILE_ROWS", 100)
+    X, y = text_stream(1200)
+    with joblib.parallel_config(backend="loky"):
+        model = learn_in_calls(AWEClassifier(by_words(), n_jobs=2), X[:900], y[:900], 300)
+        assert model.score(X[900:], y[900:]) == 1
+
+
+def test_a_member_reads_dates_in_their_zone_and_whole_numbers():
+    when = pd.date_range("2024-03-01", periods=300, freq="h", tz="Asia/Tokyo")
+    X, y = pd.DataFrame({"when": when, "n": np.arange(300)}), when.hour < 6
+
+    def is_night(frame):
+        assert frame["n"].dtype == np.int64
+        return (frame["when"].dt.hour < 6).to_frame()
+
+    member = make_pipeline(FunctionTransformer(is_night), LogisticRegression())
+    assert one_model(member).fit(X, y).score(X, y) == 1
+
+
+def shops(n_shops):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(n_shops, size=6000)
+    X = pd.DataFrame({"shop": pd.Categorical(shop.astype(str)), "amount": rng.random(6000)})
+    return X, rng.random(6000) < rng.random(n_shops)[shop]
+
+
+def test_histogram_boosting_gets_native_categories():
+    X, y = shops(200)
+    booster = HistGradientBoostingClassifier(max_iter=5, random_state=0)
+    model = one_model(booster).partial_fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), booster.fit(X, y).predict_proba(X))
+    X, y = shops(1500)  # more than it takes, so the commonest are kept
+    assert one_model(booster).partial_fit(X, y).estimator_.is_categorical_.tolist() == [True, False]
+
+
+def test_lightgbm_gets_native_categories_however_many():
+    booster = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1)
+    booster.set_params(cat_smooth=1, min_data_per_group=1, random_state=0)
+    X, y = shops(1200)
+    model = one_model(booster).partial_fit(X.rename(columns={"amount": "amount, net"}), y)
+    proba = model.predict_proba(X.rename(columns={"amount": "amount, net"}))
+    np.testing.assert_allclose(proba, booster.fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(class_weight={2: 10}),
+        make_pipeline(StandardScaler(), LogisticRegression(class_weight={0: 1, 2: 10})),
+        GaussianNB(priors=[0.4, 0.4, 0.2]),
+    ],
+    ids=["class_weight", "nested", "priors"],
+)
+def test_settings_may_name_a_class_that_a_block_lacks(estimator):
+    X, y = numeric_stream(300)
+    assert AWEClassifier(estimator).partial_fit(X, y, classes=[0, 1, 2]).score(X, y) > 0.95
+
+
+def test_scikit_learns_configuration_reaches_workers():
+    X, y = numeric_stream(400)
+    X = pd.DataFrame(X, columns=list("abcd"))
+    member = make_pipeline(
+        make_column_transformer((StandardScaler(), ["a", "b"]), verbose_feature_names_out=False),
+        make_column_transformer(("passthrough", ["a"])),
+        LogisticRegression(),
+    )
+    with config_context(transform_output="pandas"):
+        assert learn_in_calls(AWEClassifier(member, n_jobs=2), X, y, 200).score(X, y) > 0.95

@@ -1,0 +1,48 @@
+"""Other libraries' private names: each still exists, and no other module uses one."""
+
+import ast
+import importlib
+from pathlib import Path
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+
+PACKAGE = Path(__file__).resolve().parents[2] / "skstream_ep"
+DOOR = PACKAGE / "_utils" / "internals.py"
+
+
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def is_private(name):
+    parts = name.split(".")
+    is_hidden = any(part.startswith("_") and not part.startswith("__") for part in parts)
+    return parts[0] != "skstream_ep" and (is_hidden or name.startswith("numba.core.caching"))
+
+
+@pytest.mark.parametrize("name", [name for name in imported_names(DOOR) if "." in name])
+def test_the_name_exists(name):
+    module, _, attribute = name.rpartition(".")
+    assert hasattr(importlib.import_module(module), attribute)
+
+
+def test_pandas_keeps_its_columns_in_mgr_blocks():
+    (group,) = pd.DataFrame(np.eye(2, 3))._mgr.blocks
+    assert group.mgr_locs.as_array.tolist() == [0, 1, 2]
+    np.testing.assert_array_equal(group.values, np.eye(3, 2))
+
+
+def test_numba_keeps_a_kernels_cache_in_cache():
+    assert hasattr(numba.njit(lambda: 0)._cache, "load_overload")
+
+
+def test_no_other_module_imports_a_private_name():
+    paths = [path for path in PACKAGE.rglob("*.py") if path != DOOR]
+    assert [(p.name, name) for p in paths for name in imported_names(p) if is_private(name)] == []
