@@ -60,7 +60,8 @@ def outcomes(kind, method, rows):
     after = getattr(copy.deepcopy(before), method)(X_new, y_new)
     twin = copy.deepcopy(before)
     n_calls = disturbed(lambda: getattr(twin, method)(X_new, y_new), -1, None)
-    return copy.deepcopy(before), n_calls, [model.predict_proba(X[::20]) for model in (before, after)]
+    answers = [model.predict_proba(X[::20]) for model in (before, after)]
+    return copy.deepcopy(before), n_calls, answers
 
 
 def is_one_of(proba, answers):

@@ -14,7 +14,8 @@ from skstream_ep._data.table import Table, as_table, empty_input
 from skstream_ep._data.values import Kind, as_categories, as_numbers, kind_of, zone_name
 from skstream_ep._utils.compiling import kernel
 
-MAX_MAGNITUDE = 1e100  # sums of squares stay finite
+MIN_MAGNITUDE, MAX_MAGNITUDE = 1e-151, 1e100  # squares and their sums neither vanish nor overflow
+FEW_VALUES = 10  # so few tiny ones may be the tail of an ordinary column
 
 Nominal = dict[int, tuple[np.ndarray, list[Any]]]  # by column, what `as_categories` returns
 
@@ -206,6 +207,13 @@ class Columns:
         }
         if not decided:
             return self
+        sizes = np.abs(X[:, waiting])
+        is_tiny = (sizes > 0).sum(axis=0) >= FEW_VALUES
+        for at in np.flatnonzero(is_tiny & ~(sizes >= MIN_MAGNITUDE).any(axis=0)):
+            raise ValueError(
+                f"Every value of column {self.name(waiting[at])!r} is under {MIN_MAGNITUDE:g} in "
+                "size, too small to compute with. Scale it up."
+            )
         kinds, zones, categories = dict(self.kinds), dict(self.zones), dict(self.categories)
         for j, values in table.others:
             if j in decided:

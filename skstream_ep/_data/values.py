@@ -182,9 +182,8 @@ def listed(index: pd.Index) -> list[Any]:
     remembered = _lists.get(id(index))
     if remembered is not None:
         return remembered[1]
-    array = index.array
-    is_arrow = isinstance(array, pd.arrays.ArrowStringArray)
-    values = array.__arrow_array__().to_pylist() if is_arrow else index.tolist()
+    is_arrow = getattr(index.dtype, "storage", None) == "pyarrow"  # Arrow lists text far faster
+    values = index.array.__arrow_array__().to_pylist() if is_arrow else index.tolist()
     if len(values) <= SHORT_COLUMN:
         if len(_lists) >= MAX_REMEMBERED:
             _lists.clear()

@@ -10,6 +10,7 @@ import pandas as pd
 
 # numba has no public way to key its disk cache on a kernel's callees.
 from numba.core.caching import FunctionCache
+from numba.core.extending import _Intrinsic as Intrinsic
 from numba.core.serialize import dumps
 
 # scikit-learn's own estimators declare their parameters with these.
@@ -17,15 +18,20 @@ from sklearn.utils._param_validation import (
     HasMethods,
     Interval,
     InvalidParameterError,
+    Options,
     RealNotInt,
     StrOptions,
+    validate_parameter_constraints,
+    validate_params,
 )
 
 __all__ = [
     "FunctionCache",
     "HasMethods",
     "Interval",
+    "Intrinsic",
     "InvalidParameterError",
+    "Options",
     "RealNotInt",
     "StrOptions",
     "column_groups",
@@ -33,6 +39,8 @@ __all__ = [
     "getsignal",
     "set_cache",
     "signal",
+    "validate_parameter_constraints",
+    "validate_params",
 ]
 
 

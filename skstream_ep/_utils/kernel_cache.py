@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
-from inspect import isfunction, ismodule
+from inspect import getfile, isfunction, ismodule
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -15,7 +15,7 @@ from uuid import uuid4
 import numba
 import numpy as np
 
-from skstream_ep._utils.internals import FunctionCache, dumps
+from skstream_ep._utils.internals import FunctionCache, Intrinsic, dumps
 
 DIGEST_BYTES = 32
 
@@ -67,7 +67,10 @@ class KernelCache(FunctionCache):
 
 def _ingredients(value: Any, seen: set[int]) -> Iterator[Any]:
     """Describe a value that a kernel uses: code with all that it names, or a constant."""
-    value = getattr(value, "py_func", getattr(value, "__wrapped__", value))
+    if isinstance(value, Intrinsic):  # its file may also register types and operators
+        yield value.__name__, Path(getfile(value.__wrapped__)).read_bytes()
+        return
+    value = getattr(value, "py_func", value)
     if isfunction(value):
         if id(value) not in seen:
             seen.add(id(value))

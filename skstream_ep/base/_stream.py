@@ -94,6 +94,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         hidden = {j: np.union1d(self._hidden.get(j, codes), codes) for j, codes in stale.items()}
         self._hidden = self._hidden | hidden
 
+    def _check_block(self, rows: Block) -> None:
+        """Raise `ValueError` if a call's rows cannot be learned, before any part of them is."""
+
     def _learn_all(self, rows: Block) -> None:
         """Learn all the rows that there will be for now, holding none back."""
         self._learn(rows)
@@ -270,6 +273,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Hand the rows to `_learn`, stopping wherever codes pass to other values."""
         if not (is_fit or rows.retirements or self._hidden):
             return self._learn(rows)
+        self._check_block(rows)
         stale = {
             row: {each.column: each.codes for each in group}
             for row, group in groupby(rows.retirements, attrgetter("row"))

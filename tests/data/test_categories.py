@@ -24,7 +24,7 @@ def turnover(n_rows, rows_per_value, seed=0):
     return np.arange(n_rows) // rows_per_value + rng.integers(50, size=n_rows)
 
 
-@pytest.mark.parametrize("rows_per_value", [5, 10, 100])
+@pytest.mark.parametrize("rows_per_value", [8, 30, 100])
 def test_live_values_always_have_a_code(rows_per_value):
     categories, codes, _ = coded(turnover(3000 * rows_per_value, rows_per_value), [])
     assert not np.isnan(codes).any()

@@ -46,6 +46,8 @@ def test_a_tie_goes_to_the_first_class_in_sorted_order():
 def test_limits_are_refused_by_name():
     with pytest.raises(ValueError, match="10,001 columns"):
         HoeffdingTreeClassifier().fit(np.zeros((1, 10_001)), [0])
+    with pytest.raises(ValueError, match="column 'x1' is under 1e-151"):
+        HoeffdingTreeClassifier().fit(np.ones((20, 2)) * [1, 1e-200], np.zeros(20))
     with pytest.raises(ValueError, match="more than 1,000 classes"):
         HoeffdingTreeClassifier().fit(np.zeros((1001, 1)), np.arange(1001))
 

@@ -7,10 +7,9 @@ import pytest
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn import config_context
-from sklearn.feature_extraction.text import CountVectorizer
-from skstream_ep._utils import parallel
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
@@ -25,10 +24,11 @@ from skstream_ep import (
     C45Classifier,
     CEEPClassifier,
     HoeffdingTreeClassifier,
-    ReProClassifier,
+    IMDWEClassifier,
     SlidingWindowClassifier,
     WSECClassifier,
 )
+from skstream_ep._utils import parallel
 from tests.contract import assert_proper_probabilities, learn_in_calls, messy_stream, numeric_stream
 
 
@@ -193,7 +193,7 @@ def by_words():
         AWEClassifier(by_words(), n_estimators=2),
         SlidingWindowClassifier(by_words(), window_blocks=3),
         WSECClassifier(by_words(), n_estimators=2),
-        ReProClassifier(by_words()),
+        IMDWEClassifier(by_words(), n_estimators=2),
     ],
     ids=lambda model: type(model).__name__,
 )

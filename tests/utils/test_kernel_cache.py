@@ -41,8 +41,9 @@ def run(tmp_path, monkeypatch):
         (tmp_path / "inner.py").write_text(source)
         importlib.invalidate_caches()
         outer = importlib.import_module("outer").outer
+        result = outer(10)
         del sys.modules["outer"], sys.modules["inner"]
-        return outer(10), bool(outer.stats.cache_hits)
+        return result, bool(outer.stats.cache_hits)
 
     return answer
 
