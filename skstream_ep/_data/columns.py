@@ -17,6 +17,8 @@ from skstream_ep._utils.compiling import kernel
 MIN_MAGNITUDE, MAX_MAGNITUDE = 1e-151, 1e100  # squares and their sums neither vanish nor overflow
 FEW_VALUES = 10  # so few tiny ones may be the tail of an ordinary column
 
+_FLOAT = np.dtype(np.float64)
+
 Nominal = dict[int, tuple[np.ndarray, list[Any]]]  # by column, what `as_categories` returns
 
 # Set while a model runs members that read the user's own values: what the codes stand for now.
@@ -71,6 +73,18 @@ class Columns:
         if column in self.zones:
             return str(np.datetime64(round(threshold * 1000), "ms").astype(object))
         return repr(float(threshold)).removesuffix(".0")
+
+    def needs_no_coding(self, X: Any) -> bool:
+        """Whether X already is a coded matrix that passes every check: the way in for one row."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype is _FLOAT
+            and X.shape[1:] == self.arity.shape
+            and not (self.names or self.categories or self.undecided or self.zones)
+            and X.flags.carray
+            and X.size > 0
+            and not _count_beyond(X, MAX_MAGNITUDE)
+        )
 
     def learn(
         self, table: Table, copy: bool = True, position: int | None = None
@@ -141,7 +155,7 @@ class Columns:
         nominal: Nominal = {}
         if len(table.numbers) == 1 and not table.others:
             positions, X = table.numbers[0]
-            if not isinstance(positions, slice) and (positions[1:] < positions[:-1]).any():
+            if not isinstance(positions, slice) and (order := positions.tolist()) != sorted(order):
                 X = X[:, np.argsort(positions)]
             must_copy = copy or self.categories or not X.flags.writeable
             X = np.array(X, dtype=np.float64, order="C", copy=True if must_copy else None)

@@ -14,10 +14,10 @@ from skstream_ep._utils.compiling import kernel
 
 MAX_CLASSES = 1000
 MIN_WEIGHT, MAX_WEIGHT = 1e-30, 1e15  # sums and squares of weights fit single precision
-FEW_LABELS = 16  # so few are looked up one by one
 SMALL_LABELS = 128  # whole numbers from -1 up are looked up in a table this long, not hashed
 
-_ONES = np.ones(FEW_LABELS)
+# One row's code and weight come from these, as making an array takes longer than learning the row.
+_CODES, _ONE = np.arange(MAX_CLASSES, dtype=np.int64), np.ones(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,21 +37,24 @@ class Labels:
     def empty(cls) -> "Labels":
         return cls(np.empty(0), {}, *np.empty((2, 0), dtype=np.intp))
 
-    def learn(self, y: ArrayLike, declared: ArrayLike | None = None) -> tuple["Labels", np.ndarray]:
+    def learn(
+        self, y: ArrayLike, declared: ArrayLike | None = None, n_rows: int | None = None
+    ) -> tuple["Labels", np.ndarray]:
         """Return the labels with any new classes added, and the code of each row."""
-        y = label_vector(y)
-        indices, values = None, y.tolist() if len(y) <= FEW_LABELS else None
-        labels, lookup = self, [None] if values is None else list(map(self.codes.get, values))
-        if values is None or None in lookup:
+        y, labels = label_vector(y), self
+        if n_rows is not None and n_rows != len(y):
+            raise ValueError(f"X has {n_rows} rows, but y has {len(y)} labels.")
+        if len(y) == 1 and (code := self.codes.get(y.item())) is not None:
+            values, codes = y.tolist(), _CODES[code : code + 1]
+        else:
             indices, distinct = _factorized(y)
             values = distinct.tolist()
             if not all(map(self.codes.__contains__, values)):
                 labels = labels._extended(distinct.astype(y.dtype), values)
-            lookup = list(map(labels.codes.get, values))
+            codes = np.array([*map(labels.codes.get, values)], dtype=np.int64).take(indices)
         if declared is not None:
             labels = labels._with_declared(label_vector(declared), values)
-        codes = np.array(lookup, dtype=np.int64)
-        return labels, codes if indices is None else codes.take(indices)
+        return labels, codes
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Return the user's label for each code."""
@@ -64,6 +67,9 @@ class Labels:
 
     def most_probable(self, by_code: np.ndarray) -> np.ndarray:
         """Return each row's likeliest label; of equals, the first in sorted order."""
+        if len(by_code) == 1 and (row := by_code.tolist()[0]).count(top := max(row)) == 1:
+            position = self.positions.item(row.index(top))
+            return self.classes[position : position + 1].copy()
         best = np.empty(len(by_code), dtype=np.intp)
         _most_probable(np.ascontiguousarray(by_code, dtype=np.float64), self.positions, best)
         return self.classes.take(best)
@@ -108,6 +114,8 @@ class Labels:
 
 def label_vector(y: Any) -> np.ndarray:
     """Return labels as a one-dimensional array, each as it was given."""
+    if type(y) is np.ndarray and y.ndim == 1:
+        return y
     if y is None:
         raise ValueError("Learning requires y to be passed, but the target y is None.")
     vector = np.asarray(y)
@@ -186,7 +194,7 @@ def _checked_classes(classes: np.ndarray) -> np.ndarray:
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     """Return one finite, non-negative weight a row, in an array that is not the caller's."""
     if sample_weight is None:
-        return _ONES[:n_rows] if n_rows <= FEW_LABELS else np.ones(n_rows)
+        return _ONE if n_rows == 1 else np.ones(n_rows)
     weight = np.asarray(sample_weight, dtype=np.float64).copy()
     if weight.ndim == 0:
         weight = np.full(n_rows, weight)

@@ -10,7 +10,7 @@ import pyarrow as pa
 Kind = Literal["number", "integer", "date", "duration", "bool", "category", "text"]
 
 SHORT_COLUMN = 64  # rows; Python codes so few before Arrow has set itself up
-MAX_REMEMBERED = 4096  # lists of values
+MAX_REMEMBERED, SHORT_LIST = 1024, 128  # lists of names or categories, and the length of each
 
 _KIND_OF_DTYPE: dict[str, Kind] = {
     "f": "number",
@@ -27,7 +27,7 @@ _KIND_OF_OBJECTS: dict[str, Kind] = {  # by pandas' name for their content
     "integer": "integer",
     "boolean": "bool",
 }
-_lists: dict[int, tuple[pd.Index, list[Any]]] = {}
+_lists: dict[int, tuple[Any, list[Any]]] = {}
 
 
 def plain(values: Any) -> Any:
@@ -179,13 +179,14 @@ def _text_as_categories(text: Any) -> tuple[np.ndarray, list[Any]]:
 
 def listed(index: pd.Index) -> list[Any]:
     """An index as a list that must not be changed. Slices of one frame get the same list."""
-    remembered = _lists.get(id(index))
+    is_arrow = getattr(index.dtype, "storage", None) == "pyarrow"  # Arrow lists text far faster
+    source = index.array if is_arrow else index  # views of an index share its array
+    remembered = _lists.get(id(source))
     if remembered is not None:
         return remembered[1]
-    is_arrow = getattr(index.dtype, "storage", None) == "pyarrow"  # Arrow lists text far faster
-    values = index.array.__arrow_array__().to_pylist() if is_arrow else index.tolist()
-    if len(values) <= SHORT_COLUMN:
+    values = source.__arrow_array__().to_pylist() if is_arrow else index.tolist()
+    if len(values) <= SHORT_LIST:
         if len(_lists) >= MAX_REMEMBERED:
             _lists.clear()
-        _lists[id(index)] = index, values  # holding the index keeps its id its own
+        _lists[id(source)] = source, values  # holding the source keeps its id its own
     return values

@@ -33,17 +33,14 @@ class Locks:
         self.readers: dict[int, RLock] = {}
 
 
-def _locks_of(model: Any) -> Locks:
-    locks = _locks.get(id(model))
-    if locks is None:
-        locks = _locks.setdefault(id(model), Locks())
-        weakref.finalize(model, _locks.pop, id(model), None)
-    return locks
+def _new_locks(model: Any) -> Locks:
+    weakref.finalize(model, _locks.pop, id(model), None)
+    return _locks.setdefault(id(model), Locks())
 
 
 def read_lock(model: Any) -> RLock:
     """The lock that this thread holds, in a `with` statement, while it reads the model."""
-    locks, thread = _locks_of(model), get_ident()
+    locks, thread = _locks.get(id(model)) or _new_locks(model), get_ident()
     lock = locks.readers.get(thread)
     if lock is None:
         if len(locks.readers) >= MAX_READERS:
@@ -77,52 +74,54 @@ class Change:
     the model unusable. Set `interruptible` while all that changes is new, as in `fit`.
     """
 
-    __slots__ = ("before", "handlers", "held", "in_place", "interruptible", "locks", "model")
+    in_place = interruptible = False
+    _held: dict[int, float] = {}  # when each signal first came
+    before: dict[str, Any] | None = None  # the attributes to bind again after an exception
 
     def __init__(self, model: Any) -> None:
-        self.model, self.locks = model, _locks_of(model)
-        self.in_place = self.interruptible = False
-        self.handlers: dict[int, Any] = {}
-        self.held: dict[int, float] = {}  # when each signal first came
+        self._model = model
 
     def __enter__(self) -> Self:
+        self._handlers = handlers = {}
         for number in HELD_SIGNALS:
-            handler = getsignal(number)
-            if callable(handler):
-                self.handlers[number] = handler
+            if callable(handler := getsignal(number)):
+                handlers[number] = handler
                 try:
                     signal(number, self._on_signal)
                 except ValueError:  # only the main thread handles signals
-                    self.handlers.clear()
+                    handlers.clear()
                     break
-        self.locks.writer.acquire()
-        for lock in self.locks.readers.values():
+        locks = _locks.get(id(self._model)) or _new_locks(self._model)
+        locks.writer.acquire()
+        self._writer, self._readers = locks.writer, [*locks.readers.values()]
+        for lock in self._readers:
             lock.acquire()
-        self.before = self.model.__dict__.copy(), tuple(self.locks.readers.values())
+        self.before = self._model.__dict__.copy()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:
-        self.interruptible = False
-        attributes, readers = self.before
-        if kind is not None:
+    def __exit__(self, kind: type[BaseException] | None, _error: Any, _traceback: Any) -> None:
+        before, self.before = self.before, None
+        if kind is not None and before is not None:
             if self.in_place and not issubclass(kind, ValueError | Warning):
-                attributes["_broken_by"] = kind.__name__
-            self.model.__dict__ = attributes
-        for lock in readers:
+                before["_broken_by"] = kind.__name__
+            self._model.__dict__ = before
+        for lock in self._readers:
             lock.release()
-        self.locks.writer.release()
-        for number, handler in self.handlers.items():
+        self._writer.release()
+        for number, handler in self._handlers.items():
             signal(number, handler)
-        for number in self.held:
-            self.handlers[number](number, None)
+        for number in self._held:
+            self._handlers[number](number, None)
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        insists = monotonic() - self.held.setdefault(number, monotonic()) > PATIENCE
-        if self.interruptible or (insists and hasattr(self, "before")):
-            del self.held[number]
-            was, self.interruptible = self.interruptible, False  # the clean-up must not be cut
-            self.handlers[number](number, frame)
-            self.interruptible = was
+        since = self._held.get(number, monotonic())
+        if self.before is None or not (self.interruptible or monotonic() - since > PATIENCE):
+            self._held = self._held | {number: since}
+            return
+        self._held = {each: time for each, time in self._held.items() if each != number}
+        was, self.interruptible = self.interruptible, False  # the clean-up must not be cut
+        self._handlers[number](number, frame)
+        self.interruptible = was
 
 
 def reads_model(method: Method) -> Method:

@@ -47,7 +47,7 @@ def refuse_changes(model: Any, started_with: dict[str, Any]) -> None:
 
 
 def _is_same(one: Any, other: Any) -> bool:
-    if isinstance(one, Real | str) and isinstance(other, Real | str):
+    if isinstance(one, Real | str) and isinstance(other, Real | str) and one == one:  # not NaN
         # A whole number of features is not the same as an equal fraction of them.
         return one == other and (one != 1 or isinstance(one, float) == isinstance(other, float))
     return one is other or joblib.hash(one) == joblib.hash(other)

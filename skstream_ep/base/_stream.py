@@ -69,6 +69,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
     _seed: int  # drawn once from random_state; all randomness derives from it
     _hidden: StaleCodes = {}  # codes that have passed to other values since they were learned
     _n_rows_seen = 0
+    _checked_parameters: tuple[Any, ...] = ()
 
     @abstractmethod
     def _start(self) -> None:
@@ -165,8 +166,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
             by_code = self._score(X)
             return self._labels.most_probable(by_code)
 
-    def _score(self, X: ArrayLike) -> np.ndarray:
+    def _score(self, X: Any) -> np.ndarray:
         check_usable(self)
+        if self._takes_as_it_is(X):
+            return self._proba(X)
         table = self._table(X)
         if not table.shape[0]:
             return np.empty((0, len(self._labels.codes)))
@@ -174,6 +177,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
             return self._proba(self._coded(table))
         columns, coded, _ = self._columns.learn(table)  # for this call, unseen values have codes
         return columns.in_use(self._proba, coded)
+
+    def _takes_as_it_is(self, X: Any) -> bool:
+        return not self._keeps_rows and self._columns.needs_no_coding(X)
 
     def _encode(self, X: ArrayLike) -> Any:
         """Check and code rows that are not to be learned."""
@@ -223,12 +229,12 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         else:
             check_usable(self)
             self._check_parameters()
+            if sample_weight is None and self._takes_as_it_is(X):
+                return self._admit_coded(X, y, classes)
             is_empty = isinstance(X, list | tuple) and not X
             table = as_table(np.empty((0, 1))) if is_empty else self._table(X)
             labels = self._labels
-        labels, codes = labels.learn(y, classes)
-        if len(codes) != table.shape[0]:
-            raise ValueError(f"X has {table.shape[0]} rows, but y has {len(codes)} labels.")
+        labels, codes = labels.learn(y, classes, table.shape[0])
         weight, picked = checked_weights(sample_weight, len(codes)), None
         if is_fit and not self._fits_in_one_block and (picked := interleaving(codes)) is not None:
             labels, codes = Labels.empty().learn(labels.decode(codes[picked]))
@@ -246,6 +252,14 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         if afresh:
             self._begin(self._drawn_seed())
         return rows
+
+    def _admit_coded(self, X: np.ndarray, y: Any, classes: Any) -> Block:
+        n_rows = len(X)
+        labels, codes = self._labels.learn(y, classes, n_rows)
+        self._labels, self.classes_ = labels, labels.classes
+        self._n_rows_seen += n_rows
+        weight = checked_weights(None, n_rows)
+        return Block(X, codes, weight, len(labels.codes), self._columns.arity)
 
     def _reset(self, X: Any) -> Table:
         """Drop what the base knew, and take the columns of X as the model's."""
@@ -306,13 +320,12 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _check_parameters(self) -> None:
         # Validating costs as much as learning hundreds of rows, so it is done on change only.
         values, inner = parameter_getter(type(self))(self), self.__dict__.get("estimator")
-        if isinstance(inner, StreamClassifier):
+        if is_ours := inner is not None and isinstance(inner, StreamClassifier):
             values += parameter_getter(type(inner))(inner)
-        checked = self.__dict__.get("_checked_parameters")
-        if checked is not None and all(map(is_, values, checked)):
+        if self._checked_parameters and all(map(is_, values, self._checked_parameters)):
             return
         self._validate_params()
-        if isinstance(inner, StreamClassifier):  # its copies learn past their own checks
+        if is_ours:  # its copies learn past their own checks
             inner._validate_params()
         if "_started_with" not in self.__dict__:
             fixed = set(parameter_names(type(self))) - {"n_jobs", "block_size", *self._adjustable}
