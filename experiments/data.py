@@ -1,10 +1,11 @@
-"""Real data for the experiments: from a folder of Parquet files, or from OpenML."""
+"""Real data for the experiments: from a folder of Parquet files, or downloaded."""
 
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import fetch_kddcup99, fetch_openml
+from sklearn.datasets import fetch_file, fetch_kddcup99, fetch_openml, get_data_home
 
 from skstream_ep.streams import Agrawal, ConceptSequence
 
@@ -12,7 +13,6 @@ from skstream_ep.streams import Agrawal, ConceptSequence
 OPENML = {
     "adult": ("adult", 2),
     "australian": ("Australian", 4),
-    "bank_marketing": ("bank-marketing", 1),
     "cleve": ("heart-c", 1),
     "covertype": ("covertype", 3),
     "diabetes": ("diabetes", 1),
@@ -27,6 +27,13 @@ OPENML = {
     "sonar": ("sonar", 1),
     "vehicle": ("vehicle", 1),
 }
+# OpenML's bank-marketing is the older file of 45,211 rows, so the later one comes from UCI.
+BANK_URL = "https://archive.ics.uci.edu/static/public/222/bank+marketing.zip"
+BANK_SHA256 = "e0bf5f5de5b846e2f18e9d90606637267d46dfa260e0f17bb12e605db5efbeb4"
+WEATHER_URL = (
+    "https://raw.githubusercontent.com/scikit-multiflow/streaming-datasets/master/weather.csv"
+)
+REAL = {*OPENML, "bank_marketing", "insects", "kdd99", "outdoor", "usenet1", "weather"}
 
 
 def load(
@@ -61,7 +68,21 @@ def _download(name: str) -> tuple[pd.DataFrame, pd.Series]:
         text = [column for column in X if isinstance(X[column].iloc[0], bytes)]
         X = X.apply(lambda c: c.str.decode("ascii") if c.name in text else c.astype(float))
         return X, y.str.decode("ascii")
+    if name == "bank_marketing":
+        with (
+            ZipFile(_fetched(BANK_URL, "bank_marketing.zip", BANK_SHA256)) as outer,
+            ZipFile(outer.open("bank-additional.zip")) as inner,
+        ):
+            X = pd.read_csv(inner.open("bank-additional/bank-additional-full.csv"), sep=";")
+        return X, X.pop("y")
+    if name == "weather":
+        X = pd.read_csv(_fetched(WEATHER_URL, "weather.csv"))
+        return X, X.pop("target")
     if name not in OPENML:
         raise FileNotFoundError(f"No download is known for {name}. Pass --data FOLDER.")
     openml_name, version = OPENML[name]
     return fetch_openml(openml_name, version=version, as_frame=True, return_X_y=True)
+
+
+def _fetched(url: str, filename: str, sha256: str | None = None) -> Path:
+    return fetch_file(url, get_data_home(), f"skstream_ep_{filename}", sha256)

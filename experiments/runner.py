@@ -41,7 +41,7 @@ class Experiment:
         parser = parser or argparse.ArgumentParser()
         parser.prog, parser.description = f"python -m experiments.{name}", description
         parser.add_argument("--quick", action="store_true", help="a tiny run that needs no data")
-        parser.add_argument("--data", type=Path, help="folder of Parquet files (default: OpenML)")
+        parser.add_argument("--data", type=Path, help="folder of Parquet files (default: fetch)")
         parser.add_argument("--jobs", type=int, help=f"cells run at once (default: {jobs})")
         parser.add_argument("--seeds", type=int, help=f"number of seeds (default: {seeds})")
         parser.add_argument("--out", type=Path, default=RESULTS, help="folder for the results")
@@ -116,6 +116,8 @@ class Experiment:
         if percent:
             frame = frame.apply(lambda c: 100 * c if c.dtype.kind == "f" else c)
         text = f"### {title}\n\n{markdown(frame, digits)}\n"
+        if self.quick:
+            text = _naming_stand_ins(text)
         print(text, flush=True)
         name = re.sub(r"\W+", "-", title.lower()).strip("-")[:80]
         (self.out / f"{name}.md").write_text(text, encoding="utf-8")
@@ -149,6 +151,13 @@ def markdown(frame: pd.DataFrame, digits: int = 2) -> str:
         keys = key if isinstance(frame.index, pd.MultiIndex) else [key]
         lines.append([*map(str, keys[: len(names)]), *map(text, row)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _naming_stand_ins(text: str) -> str:
+    """Reword a quick run's table, whose data is all generated."""
+    text = re.sub(rf"\b({'|'.join(sorted(data.REAL))})\b", r"stand-in for \1", text)
+    text = re.sub(r"\b(real|UCI)\b", "stand-in", text)
+    return text.replace("\n", " (quick run on generated data)\n", 1)
 
 
 def _code_digest() -> str:

@@ -9,8 +9,7 @@ from skstream_ep.drift.detector import Detector
 from skstream_ep.drift.trigger import evidence_of_rise
 
 CALM, WARNING, DRIFT = 0, 1, 2
-MIN_EVIDENCE = 8.0  # a log-likelihood ratio; about four standard errors
-LUCKY_SHARE = 0.25  # a best from this early a share of the rows is replaced if it is unconfirmed
+FEW_ERRORS = 30  # a rate that rests on fewer may be luck
 
 ERROR_RATE = np.dtype(
     [
@@ -35,8 +34,8 @@ class DDM(Detector):
     of the lowest p + s, and compares today's p + s with them. An alarm starts it afresh.
 
     As published, a lucky start sets a best that chance soon exceeds, so alarms come in series. Here
-    an alarm also needs the errors since the best to be significantly more frequent than those
-    before it. If they are not, an early best gives way to today's p and s.
+    a best that rests on under 30 errors raises an alarm only if the errors since are significantly
+    more frequent than those before it. If they are not, today's p and s become the best.
 
     Parameters
     ----------
@@ -46,6 +45,9 @@ class DDM(Detector):
         Warn above the best p plus this many times the best s.
     drift_level : float, default=3.0
         Raise an alarm above the best p plus this many times the best s.
+    min_evidence : float, default=8.0
+        The log-likelihood ratio that counts as significant; 8 is about four standard errors. Zero
+        gives the published method.
 
     Attributes
     ----------
@@ -69,9 +71,14 @@ class DDM(Detector):
     warning_detected = False
 
     def __init__(
-        self, min_rows: int = 30, *, warning_level: float = 2.0, drift_level: float = 3.0
+        self,
+        min_rows: int = 30,
+        *,
+        warning_level: float = 2.0,
+        drift_level: float = 3.0,
+        min_evidence: float = 8.0,
     ) -> None:
-        self._state = new_error_rates(1, min_rows, warning_level, drift_level, MIN_EVIDENCE)
+        self._state = new_error_rates(1, min_rows, warning_level, drift_level, min_evidence)
 
     def reset(self) -> None:
         """Forget every value taken."""
@@ -98,6 +105,8 @@ def new_error_rates(
         raise ValueError(
             f"Expected 1 <= warning_level <= drift_level, got {warning_level} and {drift_level}."
         )
+    if not min_evidence >= 0:
+        raise ValueError(f"min_evidence must be at least 0, got {min_evidence!r}.")
     states = np.zeros(count, ERROR_RATE)
     states["min_rows"], states["min_evidence"] = min_rows, min_evidence
     states["warning_level"], states["drift_level"] = warning_level, drift_level
@@ -118,22 +127,22 @@ def add_error(state: np.void, error: float) -> int:
     if not first and rate + deviation > state["best_rate"] + state["best_deviation"]:
         if rise <= state["drift_level"] * state["best_deviation"]:
             return WARNING if rise > state["warning_level"] * state["best_deviation"] else CALM
-        if state["min_evidence"] == 0 or _evidence(state) > state["min_evidence"]:
+        if _is_confirmed(state):
             state["n_rows"], state["n_errors"] = 0, 0.0
             return DRIFT
-        if state["best_rows"] > LUCKY_SHARE * state["n_rows"]:
-            return WARNING
     state["best_rows"] = state["n_rows"]
     state["best_rate"], state["best_deviation"] = rate, deviation
     return CALM
 
 
 @inner_kernel
-def _evidence(state: np.void) -> float:
+def _is_confirmed(state: np.void) -> bool:
+    if state["min_evidence"] == 0:
+        return True
     n_before, before = state["best_rows"], state["best_rate"] * state["best_rows"]
-    return evidence_of_rise(
-        before, n_before, state["n_errors"] - before, state["n_rows"] - n_before
-    )
+    since, n_since = state["n_errors"] - before, state["n_rows"] - n_before
+    needed = state["min_evidence"] if before < FEW_ERRORS else 0.0
+    return evidence_of_rise(before, n_before, since, n_since) > needed
 
 
 @kernel

@@ -6,9 +6,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
-from sklearn.utils._param_validation import validate_params
 
 from skstream_ep._data.columns import encode_together
+from skstream_ep._utils.internals import validate_params
 from skstream_ep._utils.maths import softmax
 from skstream_ep._utils.parameters import (
     COUNT,

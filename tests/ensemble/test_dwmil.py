@@ -104,14 +104,17 @@ def test_acdwm_predicts_from_an_open_first_chunk():
 
 def test_stump_variance_equals_that_of_scikit_learns_stumps():
     X, y = stream(600, 0.1)
-    X, rng = X[:, :1].copy(), np.random.default_rng
+    X, rng = X[:, :1].astype(np.float32).astype(float), np.random.default_rng
     rows = Block(X, y, np.ones(600), 2, np.zeros(1, np.int64))
-    probes = np.array([[-5.0], [9.0]])  # clear of where the two would put a threshold differently
-    samples = balanced_draws(y, int(np.ceil(np.sqrt(y.sum()))), 250, rng(0))
-    stumps = [DecisionTreeClassifier(max_depth=1).fit(X[s], y[s]) for s in samples]
-    expected = np.var([stump.predict_proba(probes)[:, 1] for stump in stumps], axis=0, ddof=1)
+    probes = np.array([-5, 0, 0.5, 1, 1.25, 1.5, 2, 2.5, 9.0])[:, None]  # the boundary is at 1.25
+    answers = []
+    for sample in balanced_draws(y, int(np.ceil(np.sqrt(y.sum()))), 250, rng(0)):
+        stump = DecisionTreeClassifier(max_depth=1).fit(X[sample], y[sample])
+        answers.append(stump.predict_proba(probes)[:, 1])
+    expected = np.var(answers, axis=0, ddof=1)
+    assert expected[4] > 0.05
     variance = _stump_variance.stump_variance(rows, probes, rng(0))
-    np.testing.assert_allclose(variance, expected, atol=0.002)  # they break ties differently
+    np.testing.assert_allclose(variance, expected, atol=0.003)  # rounding breaks some ties
 
 
 def test_the_fall_in_variance_is_fishers_combination_of_f_tests():

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
@@ -49,3 +50,61 @@ def test_a_steady_stream_gets_a_long_window_up_to_the_limit():
         lengths = [model.partial_fit(X, y).window_blocks_ for X, y in blocks]
         assert max(lengths) == limit
         assert np.mean(lengths[8:]) > least
+
+
+class Counted(GaussianNB):
+    """Notes the rows of each fit."""
+
+    fits = []
+
+    def fit(self, X, y):
+        self.fits.append(len(y))
+        return super().fit(X, y)
+
+
+@pytest.fixture
+def fits():
+    Counted.fits.clear()
+    return Counted.fits
+
+
+@pytest.mark.parametrize("n_rows", [50, 300, 700, 5000])
+def test_a_window_of_rows_holds_exactly_the_last_rows(n_rows):
+    blocks = list(concept_blocks([0, 1, 2, 3, 0]))
+    model = learned(SlidingWindowClassifier(GaussianNB(), window_rows=n_rows), blocks)
+    X, y = map(np.concatenate, zip(*blocks, strict=True))
+    expected = GaussianNB().fit(X[-n_rows:], y[-n_rows:])
+    np.testing.assert_allclose(model.predict_proba(X), expected.predict_proba(X))
+
+
+def test_each_call_is_a_period_however_small(fits):
+    [(X, y)] = concept_blocks([0], 400)
+    model = SlidingWindowClassifier(Counted(), window_blocks=2, block_size="call")
+    for rows in np.split(np.arange(400), [30, 50, 50, 350]):
+        model.partial_fit(X[rows], y[rows])
+    assert fits == [30, 50, 320, 350]
+
+
+def test_a_call_is_one_refit_and_a_prediction_none(fits):
+    [(X, y)] = concept_blocks([0], 5000)
+    model = SlidingWindowClassifier(Counted(), window_blocks=3, block_size=200).fit(X, y)
+    model.partial_fit(X[:2050], y[:2050]).partial_fit(X[:10], y[:10]).predict(X)
+    assert fits == [600, 600]
+
+
+@pytest.mark.parametrize("library", ["sklearn.ensemble", "lightgbm"])
+def test_boosted_trees_learn_their_native_categories_as_they_turn_over(library):
+    module = pytest.importorskip(library)
+    if library == "lightgbm":
+        incumbent = module.LGBMClassifier(n_estimators=10, min_data_per_group=5, verbose=-1)
+    else:
+        incumbent = module.HistGradientBoostingClassifier(max_iter=10)
+    rng = np.random.default_rng(0)
+    classes = rng.integers(2, size=2000)
+    model = SlidingWindowClassifier(incumbent, window_blocks=1, block_size="call")
+    for period in range(8):
+        shops = 200 * period + rng.integers(200, size=4000)
+        X = pd.DataFrame({"shop": np.char.add("s", shops.astype(str)), "noise": rng.random(4000)})
+        model.partial_fit(X, classes[shops])
+    assert model.score(X, classes[shops]) > 0.9
+    assert model.estimator_.n_features_in_ == 2

@@ -1,13 +1,14 @@
 import joblib
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from scipy.stats import binomtest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
-from skstream_ep import WSECClassifier, kernel_mean_matching, prequential
+from skstream_ep import AWEClassifier, WSECClassifier, kernel_mean_matching, prequential
 from skstream_ep.shift import kmm
 from tests.contract import assert_proper_probabilities, messy_stream
 from tests.ensemble.block_streams import concept_blocks, learned, score_on
@@ -52,6 +53,33 @@ def test_the_default_accepts_up_to_the_top_of_wilsons_interval(n_wrong, alpha):
     top = int(200 * binomtest(n_wrong, 200).proportion_ci(1 - alpha, "wilson").high)
     assert top > n_wrong
     assert with_errors([0, top, top + 1, n_wrong], alpha=alpha).weights_.tolist() == [1, 1, 0, 1]
+
+
+def test_a_member_that_misses_a_small_class_is_rejected():
+    y = 1 * (np.arange(200) >= 190)
+    blind, noisy = np.zeros(200), y ^ (np.arange(200) < 10)  # ten errors each
+    blocks = [(np.column_stack([blind, noisy, np.full(200, i)]), y) for i in (0, 1, 1)]
+    assert learned(WSECClassifier(Reader()), blocks).weights_.tolist() == [0, 1, 1]
+
+
+def test_a_run_of_one_class_does_not_outvote_those_who_know_both():
+    model = learned(WSECClassifier(), concept_blocks([0] * 2, noise=0))
+    for X, y in concept_blocks([0] * 30, noise=0, seed=1):
+        model.partial_fit(X[X[:, 0] < 0.45], y[X[:, 0] < 0.45])
+    assert len(model.estimators_) == 2
+    assert score_on(model, 0) > 0.95
+
+
+def test_rows_that_resemble_their_neighbours_do_not_leave_the_newest_member_alone():
+    rng = np.random.default_rng(0)
+    y = np.arange(10_000) // 300 % 2
+    X = 0.7 * y[:, None] + lfilter([0.14], [1, -0.99], rng.normal(size=(10_000, 5)), axis=0)
+    model, rows = WSECClassifier(), np.split(np.arange(10_000), 20)
+    voters = [model.partial_fit(X[block], y[block]).weights_.sum() for block in rows]
+    assert np.mean(voters) > 1.8  # it is 1.05 with folds dealt row by row
+    models = {"wsec": WSECClassifier(), "awe": AWEClassifier()}
+    accuracy = prequential(models, X, y, block_size=500, adapt=False).summary().accuracy
+    assert accuracy["wsec"] > accuracy["awe"] - 0.01
 
 
 def test_without_selection_the_whole_window_votes():

@@ -19,13 +19,15 @@ from skstream_ep.trees.c45.classifier import C45Classifier
 N_FOLDS = 3
 MIN_SAMPLE = 30  # the paper's least sample for a confidence interval
 NEGLIGIBLE_RATIO = 1e-3
+ROUNDING = 1e-9
 
 
 class WSECClassifier(BlockEnsemble):
-    """One member a block; those whose error fits the newest member's vote without weights.
+    """Window-selected ensemble: the members that hold the current concept vote.
 
-    An older member that errs more on the newest block than a confidence interval allows is taken
-    to hold another concept. It stays in the window, and votes again when its concept returns.
+    Each block trains one member. An older member that errs more on the newest block than a
+    confidence interval around the newest member's error allows is taken to hold another concept.
+    It stays in the window, and votes again when its concept returns. The votes have no weights.
     `adapt` corrects for a shift in the inputs by kernel mean matching.
 
     Parameters
@@ -37,9 +39,10 @@ class WSECClassifier(BlockEnsemble):
     alpha : float in (0, 1), default=0.05
         The interval has confidence 1 - alpha. Lower accepts more members.
     selection : {"wilson", "printed"} or None, default="wilson"
-        "wilson" accepts errors up to the top of Wilson's interval. "printed" is the paper's rule,
-        which also rejects members that do better, and has no width at zero error. None lets all
-        members vote.
+        "wilson" accepts errors up to the top of Wilson's interval, on the block and on each of its
+        classes; a block of one class adds no member if an older one fits it. "printed" is the
+        paper's rule, which assumes independent rows, also rejects members that do better, and has
+        no width at zero error. None lets all members vote.
     block_size : int, optional
         Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
     categorical_features : list of names or positions, or a mask, optional
@@ -63,6 +66,19 @@ class WSECClassifier(BlockEnsemble):
         The members' total size, greatest depth and the voters' importances, if they are trees.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    Y. Chai, C. Zhou and L. Wang, "Detecting Concept Drift and Classifying Data Streams", Journal of
+    Chinese Computer Systems 32(3), 2011. The steps after its theorem are reconstructed.
+
+    Examples
+    --------
+    >>> from skstream_ep import WSECClassifier
+    >>> from skstream_ep.streams import ConceptSequence, Stagger
+    >>> X, y = ConceptSequence([Stagger(0), Stagger(1)], length=1000).take(2500)
+    >>> WSECClassifier(block_size=500).fit(X, y).weights_.tolist()  # the first concept is back
+    [1.0, 1.0, 0.0, 0.0, 1.0]
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
@@ -129,8 +145,9 @@ class WSECClassifier(BlockEnsemble):
 
     def _learn_block(self, block: Block) -> None:
         self._members, self.weights_ = self._unadapted
+        self._newest_block = block
         super()._learn_block(block)
-        self._newest_block, self._unadapted = block, (self._members, self.weights_)
+        self._unadapted = self._members, self.weights_
 
     def _forget_categories(self, stale: StaleCodes) -> None:
         self._members, self.weights_ = self._unadapted
@@ -140,23 +157,25 @@ class WSECClassifier(BlockEnsemble):
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         if self.selection is None or not len(probas):
             return np.ones(len(probas) + 1)
-        held_out = held_out_proba(self._new_member, block, N_FOLDS, self.n_jobs)
-        shares = block.weight / block.weight.sum()
-        errors = (probas.argmax(axis=2) != block.y) @ shares
-        own_error = min((held_out.argmax(axis=1) != block.y) @ shares, 1.0)
-        low, high = self._interval(own_error, n=1 / (shares @ shares))
-        return np.append((low <= errors) & (errors <= high), 1.0)
-
-    def _interval(self, error: float, n: float) -> tuple[float, float]:
-        """The errors on n rows that are taken for the concept of a member with this error."""
-        z = -NormalDist().inv_cdf(self.alpha / 2)
-        variance = error * (1 - error) / n
+        # Neighbouring rows are often alike, so folds dealt row by row flatter the newest member.
+        in_runs = self.selection == "wilson"
+        held_out = held_out_proba(self._new_member, block, N_FOLDS, self.n_jobs, in_runs)
+        wrong = np.vstack([probas.argmax(axis=2), held_out.argmax(axis=1)]) != block.y
         if self.selection == "printed":
-            return error - z * variance**0.5, error + z * variance**0.5
-        margin = z * z / (2 * n)
-        return 0.0, (error + margin + (z * z * variance + margin**2) ** 0.5) / (1 + 2 * margin)
+            errors, own, n = _error_rates(wrong, block.weight[:, None])
+            margin = _quantile(self.alpha) * np.sqrt(own * (1 - own) / n)
+            return np.append(abs(errors - own) <= margin, 1.0)
+        classes = np.flatnonzero(np.bincount(block.y))
+        by_class = block.weight[:, None] * (block.y[:, None] == classes)
+        fits = _within_wilson(wrong, block.weight[:, None], self.alpha)
+        return np.append(fits & _within_wilson(wrong, by_class, self.alpha / len(classes)), 1.0)
 
     def _select(self, weights: np.ndarray) -> np.ndarray:
+        # In a long run of one class, members that know no other would outvote those that do.
+        y = self._newest_block.y
+        older = np.arange(len(weights) - 1)[-self.n_estimators :]
+        if self.selection == "wilson" and y.min() == y.max() and weights[older].any():
+            return older
         return np.arange(len(weights))[-self.n_estimators :]
 
     def _vote(self, X: np.ndarray) -> np.ndarray:
@@ -168,3 +187,25 @@ class WSECClassifier(BlockEnsemble):
             votes += proba / len(voters)
             votes[rows, proba.argmax(axis=1)] += 1
         return votes / (len(voters) + 1)
+
+
+def _quantile(alpha: float) -> float:
+    return -NormalDist().inv_cdf(alpha / 2)
+
+
+def _error_rates(wrong: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The older members' errors, the newest's, and the effective rows, in each group of rows.
+
+    `wrong` has a line for each member, and `groups` a column of row weights for each group.
+    """
+    shares = groups / groups.sum(axis=0)
+    errors = np.minimum(wrong.astype(float) @ shares, 1)
+    return errors[:-1], errors[-1], 1 / np.einsum("rg,rg->g", shares, shares)
+
+
+def _within_wilson(wrong: np.ndarray, groups: np.ndarray, alpha: float) -> np.ndarray:
+    """Which older members stay, in every group, under the top of the newest's interval."""
+    errors, own, n = _error_rates(wrong, groups)
+    margin = _quantile(alpha) ** 2 / (2 * n)
+    top = (own + margin + np.sqrt(2 * margin * own * (1 - own) + margin**2)) / (1 + 2 * margin)
+    return (errors <= top + ROUNDING).all(axis=1)

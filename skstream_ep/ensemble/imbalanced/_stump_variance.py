@@ -39,6 +39,16 @@ def _goes_left(value: float, cut: float, is_nominal: bool) -> bool:
     return value == cut if is_nominal else value <= cut
 
 
+@inner_kernel
+def _midway(X: np.ndarray, sample: np.ndarray, feature: int, value: float) -> float:
+    """Halfway from a value to the next higher one in the sample."""
+    above = np.inf
+    for row in sample:
+        if value < X[row, feature] < above:
+            above = X[row, feature]
+    return value / 2 + above / 2 if above < np.inf else value
+
+
 @kernel
 def _ask_stumps(
     X: np.ndarray,
@@ -67,10 +77,13 @@ def _ask_stumps(
                     goes = _goes_left(values[i], values[k], is_nominal)
                     n_left += goes
                     rare_left += goes * labels[i]
-                surplus = rare_left - n_left / 2
-                if surplus * surplus > best * n_left * (n - n_left):
-                    best, feature, cut = surplus * surplus / (n_left * (n - n_left)), j, values[k]
+                surplus = rare_left - n_left / 2  # zero if a side is empty
+                gain = surplus * surplus / max(n_left * (n - n_left), 1)
+                if gain > best or (gain == best > 0 and j == feature and values[k] < cut):
+                    best, feature, cut = gain, j, values[k]
                     left, right = rare_left / n_left, (n / 2 - rare_left) / (n - n_left)
+        if arity[feature] == 0:
+            cut = _midway(X, sample, feature, cut)
         for probe in range(len(probes)):
             goes = _goes_left(probes[probe, feature], cut, arity[feature] > 0)
             answers[stump, probe] = left if goes else right

@@ -63,7 +63,7 @@ class ACDWMClassifier(BlockEnsemble):
     Attributes
     ----------
     chunk_sizes_ : list of int
-        The rows in each of the last 10,000 chunks learned.
+        The rows in each of the last 1,000 chunks learned.
     estimators_ : list of classifiers
         The bags, oldest first. Until the first chunk is learned, one bag on the rows so far.
     n_blocks_, n_rows_ : int
@@ -170,7 +170,7 @@ class ACDWMClassifier(BlockEnsemble):
         self._advance(chunk, self._chunk_start)
         self._chunk_start += len(chunk)
         self._chunk = self._variance = None
-        self.chunk_sizes_ = append_bounded(self.chunk_sizes_, len(chunk))
+        self.chunk_sizes_ = append_bounded(self.chunk_sizes_, len(chunk), limit=1000)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         return np.append(self.weights_ * g_means(probas, block), 1.0)
