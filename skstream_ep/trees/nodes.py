@@ -30,6 +30,50 @@ def new_nodes(capacity: int) -> np.ndarray:
     return nodes
 
 
+def children(node: np.void) -> range:
+    """The places of an inner node's children."""
+    return range(node["first_child"], node["first_child"] + node["n_children"])
+
+
+def compacted(nodes: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that the roots reach, tree by tree, and their old places; `roots` is updated."""
+    kept, places = np.empty_like(nodes), np.empty(len(nodes), dtype=np.int64)
+    n_kept = _copy_reachable(nodes, roots, kept, places)
+    return kept[:n_kept], places[:n_kept]
+
+
+@kernel
+def _copy_reachable(old: np.ndarray, roots: np.ndarray, new: np.ndarray, places: np.ndarray) -> int:
+    n_placed = 0
+    for tree in range(len(roots)):
+        at = n_placed
+        places[at], roots[tree] = roots[tree], at
+        n_placed += 1
+        while at < n_placed:
+            new[at] = old[places[at]]
+            node = new[at]
+            if node["feature"] != LEAF:
+                for i in range(node["n_children"]):
+                    places[n_placed + i] = node["first_child"] + i
+                node["missing_child"] += n_placed - node["first_child"]
+                node["first_child"] = n_placed
+                n_placed += node["n_children"]
+            at += 1
+    return n_placed
+
+
+@kernel
+def sum_subtrees(nodes: np.ndarray, amounts: np.ndarray, keeps_own: bool) -> None:
+    """Make each inner node's amounts the sum of its children's, and perhaps of its own."""
+    for at in range(len(nodes) - 1, -1, -1):
+        first = nodes[at]["first_child"]
+        if nodes[at]["feature"] != LEAF:
+            for k in range(amounts.shape[1]):
+                amounts[at, k] *= keeps_own
+                for child in range(first, first + nodes[at]["n_children"]):
+                    amounts[at, k] += amounts[child, k]
+
+
 @kernel
 def child_for(node: np.void, value: float) -> int:
     """The child of an inner node that takes this value of its feature."""

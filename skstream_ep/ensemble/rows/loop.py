@@ -1,162 +1,116 @@
 """The base of ensembles that learn row by row on their own compiled trees."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from skstream_ep._data.block import Block
+from skstream_ep._utils.history import append_bounded
 from skstream_ep._utils.parallel import in_tiles, run_tasks
-from skstream_ep._utils.parameters import COUNT, N_JOBS, OPEN_FRACTION
+from skstream_ep._utils.parameters import COUNT, N_JOBS, OPEN_FRACTION, POSITIVE, parameter_names
 from skstream_ep._utils.random import new_keys
-from skstream_ep.base import MAX_HISTORY, parameter_names
-from skstream_ep.ensemble.rows._crew import RESET_WORST, Crew, Policy
+from skstream_ep.base import reads_model
+from skstream_ep.ensemble.rows._members import MEMBER
 from skstream_ep.members.training import new_member
 from skstream_ep.trees.incremental.engine import EngineClassifier, feed
-from skstream_ep.trees.incremental.forest import SUBSET_FIXED, SUBSET_PER_TREE, Forest, new_scratch
-from skstream_ep.trees.incremental.growth import add_votes, draw_subset
+from skstream_ep.trees.incremental.forest import workspace
+from skstream_ep.trees.incremental.growth import add_votes
 from skstream_ep.trees.incremental.hoeffding import HoeffdingTreeClassifier
 from skstream_ep.trees.incremental.memory import live_part
-from skstream_ep.trees.inspection import ForestInspection
+from skstream_ep.trees.inspection import ensemble_properties
 
 
-class RowEnsemble(ForestInspection, EngineClassifier):
-    """Holds members in crews, each with a forest, and runs an algorithm's kernel on them.
+class RowEnsemble(EngineClassifier):
+    """Holds the members' forests, records and votes, and runs an algorithm's kernel on them.
 
-    Members that never affect each other have a crew each, and the crews train in parallel.
-
-    Attributes
-    ----------
-    estimators_ : list of HoeffdingTreeClassifier
-        Copies of the members.
-    weights_ : ndarray of shape (n_members,)
-        Their weights in the vote.
-    drift_points_ : list of int
-        The positions of the rows at which a member's error was seen to rise.
+    Members that affect each other share one forest. The others have a forest each, and train in
+    parallel. A kernel takes the forest's arrays, a workspace, X, y, weight, the row to start at,
+    the position of row 0 in the stream, a flag to set for each row at which it sees drift, and
+    then its own arguments. It returns the row at which the forest ran out of room, or len(y).
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
         **EngineClassifier._parameter_constraints,
         "n_estimators": [COUNT],
+        "poisson_rate": [POSITIVE],
         "drift_delta": [OPEN_FRACTION],
+        "warning_delta": [OPEN_FRACTION],
         "n_jobs": N_JOBS,
     }
+    _adjustable = (*EngineClassifier._adjustable, "poisson_rate")
     n_estimators: int
+    poisson_rate: float
     drift_delta: float
     n_jobs: int | None
-    _independent = False
-    _subset_rule = SUBSET_FIXED
-
-    @staticmethod
-    @abstractmethod
-    def _kernel(*arguments: Any) -> int:
-        """Learn rows for as long as the forest has room, and return how many.
-
-        It takes forest, scratch, crew, X, y, weight, alarms (a flag to set for each row at which
-        drift is seen), the first row's position, and then `_settings()`.
-        """
+    n_nodes_, n_leaves_, depth_, feature_importances_ = ensemble_properties()
 
     @abstractmethod
-    def _settings(self) -> tuple[Any, ...]:
-        """The kernel's last arguments."""
-
-    def _policy(self) -> Policy:
-        return Policy()
-
-    def _member_subsets(self) -> np.ndarray:
-        """The features of each member, or as many stand-ins where they are drawn later."""
-        return self._subsets(self.n_estimators, getattr(self, "max_features", None))
-
-    def _votes(self, members: np.ndarray) -> np.ndarray:
-        """The members' weights in the vote, from their records."""
-        return np.ones(len(members))
+    def _train(self, rows: Block, alarms: np.ndarray) -> None:
+        """Run the kernel, by `_run_together` or `_run_apart`, and bring `_votes` up to date."""
 
     @property
+    @reads_model
     def weights_(self) -> np.ndarray:
-        self._check_fitted()
-        return self._votes(self._records())
+        """The members' weights in the vote."""
+        return self._votes[self._places_in_use()]
 
     @property
-    def estimators_(self) -> list[HoeffdingTreeClassifier]:
-        self._check_fitted()
+    @reads_model
+    def estimators_(self) -> list[Any]:
+        """Copies of the members."""
+        template, members = self._member_template(), []
+        for place in self._places_in_use():
+            index, tree = divmod(place, len(self._votes) // len(self._forests))
+            member = new_member(self, template, self._seed)
+            member._forests = [live_part(self._forests[index], slice(tree, tree + 1))]
+            member._n_classes, member._widths = self._n_classes, self._widths
+            members.append(member)
+        return members
+
+    def _places_in_use(self) -> np.ndarray:
+        return np.arange(len(self._votes))
+
+    def _member_template(self) -> EngineClassifier:
         names = [name for name in parameter_names(HoeffdingTreeClassifier) if hasattr(self, name)]
-        template = HoeffdingTreeClassifier(**{name: getattr(self, name) for name in names})
-        trees = []
-        for forest, crew in zip(self._forests, self._crews, strict=True):
-            for i in range(len(crew.members)):
-                tree = new_member(self, template, self._seed)
-                tree._forests = [live_part(forest, slice(i, i + 1))]
-                tree._n_classes, tree._widths = self._n_classes, self._widths
-                trees.append(tree)
-        return trees
+        return HoeffdingTreeClassifier(**{name: getattr(self, name) for name in names})
 
-    def _records(self) -> np.ndarray:
-        # Joining bytes skips NumPy's slow matching of record fields.
-        dtype = self._crews[0].members.dtype
-        return np.frombuffer(b"".join([crew.members.tobytes() for crew in self._crews]), dtype)
-
-    def _start(self) -> None:
+    def _start_members(self, n_members: int) -> None:
         self.drift_points_: list[int] = []
-        super()._start()
-
-    def _new_forests(self) -> list[Forest]:
-        policy, subsets = self._policy(), self._member_subsets()
-        apart = self._independent and policy.response != RESET_WORST
-        groups = np.split(np.arange(len(subsets)), len(subsets) if apart else 1)
-        keys = new_keys(len(subsets), self._seed)
-        self._crews = [policy.new_crew(keys[group]) for group in groups]
-        forests = []
-        for index, group in enumerate(groups):
-            with_spares = np.tile(subsets[group], (policy.trees_per_member, 1))
-            forest = self._new_forest(with_spares, self._subset_rule, index, len(groups))
-            if self._subset_rule == SUBSET_PER_TREE:
-                for subset in forest.subsets:
-                    draw_subset(forest, subset)
-            forests.append(forest)
-        return forests
+        self._members, self._votes = np.zeros(n_members, dtype=MEMBER), np.ones(n_members)
+        self._members["key"] = new_keys(n_members, self._seed)
 
     def _learn_run(self, rows: Block) -> None:
-        shared = (type(self), rows, self.n_rows_, self._settings())
-        tasks = [(*own, *shared) for own in zip(self._forests, self._crews, strict=True)]
-        results = run_tasks(_train_crew, tasks, self.n_jobs, self._seconds_to_learn(rows))
-        self._forests, self._crews, alarms = map(list, zip(*results, strict=True))
-        points = self.n_rows_ + np.flatnonzero(np.logical_or.reduce(alarms))
+        alarms = np.zeros(len(rows), dtype=bool)
+        self._train(rows, alarms)
+        points = alarms.nonzero()[0]
         if len(points):
-            self.drift_points_ = [*self.drift_points_, *points.tolist()][-MAX_HISTORY:]
+            points += self.n_rows_
+            self.drift_points_ = append_bounded(self.drift_points_, *points.tolist())
+
+    def _run_together(self, kernel: Callable[..., int], rows: Block, *arguments: Any) -> None:
+        self._forests = [feed(kernel, self._forests[0], rows, self.n_rows_, *arguments)]
+
+    def _run_apart(self, kernel: Callable[..., int], rows: Block, *arguments: Any) -> None:
+        """Run the kernel on each member's forest, with the member's index as its last argument."""
+        position, seconds = self.n_rows_, self._seconds_to_learn(rows)
+        tasks = [(kernel, f, rows, position, *arguments, i) for i, f in enumerate(self._forests)]
+        self._forests = run_tasks(feed, tasks, self.n_jobs, seconds, on_threads=True)
 
     def _seconds_to_learn(self, rows: Block) -> float:
         return 3 * self._seconds_to_predict(len(rows))
 
     def _seconds_to_predict(self, n_rows: int) -> float:
-        n_members = len(self._crews) * len(self._crews[0].members)
-        return (
-            n_rows * n_members * (6e-8 + 1e-9 * self._forests[0].watched.shape[1] * self._n_classes)
-        )
+        n_watched = self._forests[0].watched.shape[1]
+        return n_rows * len(self._votes) * (6e-8 + 1e-9 * n_watched * self._n_classes)
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
         return in_tiles(self._vote, X, self.n_jobs, self._seconds_to_predict(len(X)))
 
     def _vote(self, X: np.ndarray) -> np.ndarray:
-        votes = self._votes(self._records())
-        shares = votes / votes.sum() if votes.any() else np.full(len(votes), 1 / len(votes))
-        proba, scratch = np.zeros((len(X), self._n_classes)), new_scratch(self._forests[0])
-        for forest, own in zip(self._forests, shares.reshape(len(self._forests), -1), strict=True):
-            add_votes(forest, scratch, own, X, proba)
+        proba, work = np.zeros((len(X), self._n_classes)), workspace(self._forests[0])
+        votes, n_each = self._votes, len(self._votes) // len(self._forests)
+        for index, forest in enumerate(self._forests):
+            add_votes(forest[:], work, votes, index * n_each, n_each, X, proba)
         return proba
-
-
-def _train_crew(
-    forest: Forest,
-    crew: Crew,
-    algorithm: type[RowEnsemble],
-    rows: Block,
-    position: int,
-    settings: tuple[Any, ...],
-) -> tuple[Forest, Crew, np.ndarray]:
-    alarms = np.zeros(len(rows), dtype=bool)
-
-    def learn_from(forest: Forest, start: int) -> int:
-        rest = rows.X[start:], rows.y[start:], rows.weight[start:], alarms[start:], position + start
-        return algorithm._kernel(forest, new_scratch(forest), crew, *rest, *settings)
-
-    return feed(forest, len(rows), learn_from, len(forest.roots)), crew, alarms

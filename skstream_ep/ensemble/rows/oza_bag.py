@@ -2,52 +2,80 @@
 
 from typing import Any
 
-from skstream_ep.ensemble.rows._bagging import Bagging
-from skstream_ep.ensemble.rows._crew import NOTHING, RESET_WORST, Policy
+import numpy as np
+
+from skstream_ep._data.block import Block
+from skstream_ep._utils.compiling import kernel
+from skstream_ep._utils.random import poisson, uniform
+from skstream_ep.drift.adwin import new_windows
+from skstream_ep.ensemble.rows.leveraging_bag import bag_with_adwin
+from skstream_ep.ensemble.rows.loop import RowEnsemble
+from skstream_ep.trees.incremental.forest import Forest, has_room
+from skstream_ep.trees.incremental.growth import learn_row
 
 
-class OzaBagClassifier(Bagging):
-    """Hoeffding trees that each take every row a Poisson number of times, and vote equally.
+class OzaBagClassifier(RowEnsemble):
+    """Online bagging: Hoeffding trees that each learn a row a random number of times.
+
+    The number is drawn from a Poisson distribution, and the trees vote equally.
 
     Parameters
     ----------
     n_estimators : int, default=10
         The number of trees.
     poisson_rate : float, default=1
-        How many times a member takes a row, on average.
+        How many times a tree learns a row, on average.
     adwin : bool, default=False
-        Watch each member's error with ADWIN, and on a rise start the worst member afresh.
+        Watch each tree's error with ADWIN, and on a rise replace the worst tree.
     drift_delta : float, default=0.002
         ADWIN's confidence for an alarm; smaller is more cautious.
-    grace_period, delta, tie_threshold, criterion, leaf_prediction
-        Of the trees, as in `HoeffdingTreeClassifier`.
+    grace_period : float, default=200
+        The fewest rows that a leaf learns between attempts to split.
+    delta : float, default=1e-7
+        The accepted chance of splitting on the wrong feature.
+    tie_threshold : float, default=0.05
+        Once the split bound is below this, the best feature wins even without a lead.
+    criterion : {"entropy", "gini"}, default="entropy"
+        The impurity whose fall is a split's gain.
+    leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
+        An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
         The memory limit in MiB, for all the trees together.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
-        Workers that share large predictions, and train members that do not affect each other.
-    random_state : int or RandomState, optional
+    n_jobs : int or None, default=None
+        Threads that share large predictions and, without `adwin`, train the trees.
+    random_state : int, RandomState or None, default=None
         Seeds the sampling.
 
     Attributes
     ----------
-    estimators_ : list of HoeffdingTreeClassifier
-        Copies of the members.
-    weights_ : ndarray of shape (n_members,)
-        Their weights in the vote.
+    estimators_, weights_ : list, ndarray
+        Copies of the trees, and their weights in the vote.
     drift_points_ : list of int
-        The positions of the rows at which a member's error was seen to rise.
-    n_nodes_, n_leaves_, depth_, feature_importances_
-        The members' total size, greatest depth and weighted importances.
+        The positions of the rows at which a tree's error was seen to rise.
+    n_nodes_, n_leaves_, depth_, feature_importances_ : int, int, int, ndarray
+        The trees' total size, greatest depth and weighted importances.
     n_rows_ : int
         Rows learned.
+
+    References
+    ----------
+    Oza and Russell (2001). "Online bagging and boosting." AISTATS.
+
+    Bifet, Holmes, Pfahringer, Kirkby and Gavaldà (2009). "New ensemble methods for evolving data
+    streams." KDD.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA
+    >>> X, y = SEA(random_state=0).take(6000)
+    >>> model = OzaBagClassifier(random_state=0)
+    >>> model.partial_fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > 0.8
+    True
     """
 
-    _parameter_constraints: dict[str, list[Any]] = {
-        **Bagging._parameter_constraints,
-        "adwin": ["boolean"],
-    }
+    _parameter_constraints = {**RowEnsemble._parameter_constraints, "adwin": ["boolean"]}
     adwin: bool
 
     def __init__(
@@ -69,5 +97,39 @@ class OzaBagClassifier(Bagging):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _policy(self) -> Policy:
-        return Policy(RESET_WORST if self.adwin else NOTHING, self.drift_delta)
+    def _start(self) -> None:
+        n = self.n_estimators
+        self._start_members(n)
+        self._windows = new_windows(n * self.adwin, self.drift_delta)
+        self._start_forests(*((1, n) if self.adwin else (n, 1)))
+
+    def _train(self, rows: Block, alarms: np.ndarray) -> None:
+        rate = float(self.poisson_rate)
+        if self.adwin:
+            self._run_together(bag_with_adwin, rows, alarms, self._members, self._windows, rate)
+        else:
+            self._run_apart(_bag, rows, alarms, self._members, rate)
+
+
+@kernel
+def _bag(
+    arrays: tuple,
+    workspace: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    first: int,
+    position: int,
+    alarms: np.ndarray,
+    members: np.ndarray,
+    rate: float,
+    i: int,
+) -> int:
+    forest, work = Forest(*arrays), workspace
+    for row in range(first, len(y)):
+        if not has_room(forest):
+            return row
+        times = poisson(rate, uniform(members[i]["key"], position + row))
+        if times > 0:
+            learn_row(forest, work, 0, forest.roots[0], X, row, y[row], times * weight[row])
+    return len(y)

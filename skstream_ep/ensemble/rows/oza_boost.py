@@ -2,39 +2,82 @@
 
 from typing import Any
 
-from skstream_ep.ensemble.rows._boosting import Boosting
-from skstream_ep.ensemble.rows._crew import NOTHING, RESET_WORST, Policy
+import numpy as np
+
+from skstream_ep._data.block import Block
+from skstream_ep._utils.compiling import kernel
+from skstream_ep._utils.random import poisson, uniform
+from skstream_ep.drift.adwin import add_to_window, new_windows
+from skstream_ep.ensemble.rows._boosting import next_rate, set_votes
+from skstream_ep.ensemble.rows._members import (
+    replace_worst,
+)
+from skstream_ep.ensemble.rows.loop import RowEnsemble
+from skstream_ep.trees.incremental.forest import Forest, has_room
+from skstream_ep.trees.incremental.growth import learn_row
 
 
-class OzaBoostClassifier(Boosting):
-    """Hoeffding trees in a chain, each learning most from the rows that those before it got wrong.
+class OzaBoostClassifier(RowEnsemble):
+    """Online boosting: each tree learns most from the rows that earlier ones missed.
 
-    With K classes, a member whose weighted error is e votes ln((1 - e) / e) + ln(K - 1), or not
-    at all if that is negative. `adwin=True` is OzaBoostAdwin.
+    With K classes, a tree whose weighted error is e votes ln((1 - e) / e) + ln(K - 1), or not at
+    all if that is negative. `adwin=True` is OzaBoostAdwin.
 
     Parameters
     ----------
+    n_estimators : int, default=10
+        The number of trees.
     adwin : bool, default=False
-        Watch each member's error with ADWIN, and on a rise start the worst member afresh.
+        Watch each tree's error with ADWIN, and on a rise replace the worst tree.
     drift_delta : float, default=0.002
         ADWIN's confidence for an alarm; smaller is more cautious.
-    grace_period, delta, tie_threshold, criterion, leaf_prediction
-        Of the trees, as in `HoeffdingTreeClassifier`.
-    n_estimators, max_memory_mb, categorical_features, n_jobs, random_state
-        As in `OzaBagClassifier`.
+    grace_period : float, default=200
+        The fewest rows that a leaf learns between attempts to split.
+    delta : float, default=1e-7
+        The accepted chance of splitting on the wrong feature.
+    tie_threshold : float, default=0.05
+        Once the split bound is below this, the best feature wins even without a lead.
+    criterion : {"entropy", "gini"}, default="entropy"
+        The impurity whose fall is a split's gain.
+    leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
+        An adaptive leaf answers by naive Bayes unless its majority class was right more often.
+    max_memory_mb : float, default=32
+        The memory limit in MiB, for all the trees together.
+    categorical_features : list of names or positions, or a mask, default=None
+        Numeric columns to treat as nominal. Text, category and boolean columns always are.
+    n_jobs : int or None, default=None
+        Threads that share large predictions.
+    random_state : int, RandomState or None, default=None
+        Seeds the sampling.
 
     Attributes
     ----------
-    estimators_, weights_, drift_points_, n_rows_
-        As in `OzaBagClassifier`.
-    n_nodes_, n_leaves_, depth_, feature_importances_
-        As in `OzaBagClassifier`.
+    estimators_, weights_ : list, ndarray
+        Copies of the trees, and their weights in the vote.
+    drift_points_ : list of int
+        The positions of the rows at which a tree's error was seen to rise.
+    n_nodes_, n_leaves_, depth_, feature_importances_ : int, int, int, ndarray
+        The trees' total size, greatest depth and weighted importances.
+    n_rows_ : int
+        Rows learned.
+
+    References
+    ----------
+    Oza and Russell (2001). "Online bagging and boosting." AISTATS.
+
+    Bifet, Holmes, Pfahringer, Kirkby and Gavaldà (2009). "New ensemble methods for evolving data
+    streams." KDD.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA
+    >>> X, y = SEA(random_state=0).take(6000)
+    >>> model = OzaBoostClassifier(random_state=0)
+    >>> model.partial_fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > 0.8
+    True
     """
 
-    _parameter_constraints: dict[str, list[Any]] = {
-        **Boosting._parameter_constraints,
-        "adwin": ["boolean"],
-    }
+    _parameter_constraints = {**RowEnsemble._parameter_constraints, "adwin": ["boolean"]}
     adwin: bool
 
     def __init__(
@@ -55,5 +98,43 @@ class OzaBoostClassifier(Boosting):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _policy(self) -> Policy:
-        return Policy(RESET_WORST if self.adwin else NOTHING, self.drift_delta)
+    def _start(self) -> None:
+        self._start_members(self.n_estimators)
+        self._windows = new_windows(self.n_estimators * self.adwin, self.drift_delta)
+        self._start_forests(1, self.n_estimators)
+
+    def _train(self, rows: Block, alarms: np.ndarray) -> None:
+        self._run_together(_boost, rows, alarms, self._members, self._windows)
+        set_votes(self._members, self._n_classes, self._votes)
+
+
+@kernel
+def _boost(
+    arrays: tuple,
+    workspace: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    first: int,
+    position: int,
+    alarms: np.ndarray,
+    members: np.ndarray,
+    windows: np.ndarray,
+) -> int:
+    forest, work = Forest(*arrays), workspace
+    for row in range(first, len(y)):
+        if not has_room(forest):
+            return row
+        rate = 1.0
+        for i in range(len(members)):
+            times = poisson(rate, uniform(members[i]["key"], position + row))
+            predicted = learn_row(
+                forest, work, i, forest.roots[i], X, row, y[row], times * weight[row]
+            )
+            wrong = predicted != y[row]
+            rate = next_rate(members[i], rate, wrong, weight[row])
+            if len(windows) and add_to_window(windows[i], 1.0 * wrong) > 0:
+                alarms[row] = True
+        if alarms[row]:
+            replace_worst(forest, members, windows)
+    return len(y)

@@ -8,21 +8,21 @@ from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import inner_kernel, kernel
 from skstream_ep.trees.c45._splits import (
     Sample,
-    Tally,
+    SplitSearch,
     best_feature,
     is_constant,
     n_known,
-    new_tally,
+    new_search,
     row_of,
     sorted_keys,
 )
-from skstream_ep.trees.nodes import LEAF, NODE, child_for, new_nodes
+from skstream_ep.trees.nodes import LEAF, NODE, child_for, compacted, new_nodes
 
 STANDARD_NORMAL = NormalDist()
 NODES_PER_ROW = 4  # only the empty branches of many-valued columns can use up this many
 
 # What growing and pruning keep about a node. `start` and `stop` bound its stretch of the keys.
-DRAFT = np.dtype(
+GROWING_NODE = np.dtype(
     [
         ("weight", np.float64),
         ("errors", np.float64),
@@ -61,18 +61,18 @@ class Grower:
         if chosen is not None:
             keys = np.empty((len(keys), np.count_nonzero(chosen)), np.int64)
             _choose(self._keys, chosen, keys)
-        nodes, drafts = np.empty(self._capacity, NODE), np.empty(self._capacity, DRAFT)
-        tally = new_tally(self._n_classes, len(keys) - 1)
-        scratch = np.empty((2, len(self._sample.y) + 1), np.int64)
-        n = _grow(self._sample, keys, tally, *self._limits, nodes, drafts, scratch)
+        nodes, growing = np.empty(self._capacity, NODE), np.empty(self._capacity, GROWING_NODE)
+        search = new_search(self._n_classes, len(keys) - 1)
+        spare = np.empty((2, len(self._sample.y) + 1), np.int64)
+        n = _grow(self._sample, keys, search, *self._limits, nodes, growing, spare)
         if self._confidence is not None:
             z = STANDARD_NORMAL.inv_cdf(1 - self._confidence)
-            _prune(nodes[:n], drafts, float(self._confidence), z)
-        kept, least_weight = np.empty(n, NODE), 2.0
-        while (n_kept := _compact(nodes, kept)) > self._max_nodes:
+            _prune(nodes[:n], growing, float(self._confidence), z)
+        root, least_weight = np.zeros(1, dtype=np.int64), 2.0
+        while len(kept := compacted(nodes[:n], root)[0]) > self._max_nodes:
             least_weight *= 1.2
-            nodes[:n][drafts["weight"][:n] < least_weight] = new_nodes(1)
-        return kept[:n_kept].copy()
+            nodes[:n][growing["weight"][:n] < least_weight] = new_nodes(1)
+        return kept.copy()
 
 
 @kernel
@@ -90,35 +90,35 @@ def _choose(keys: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
 def _grow(
     sample: Sample,
     keys: np.ndarray,
-    tally: Tally,
+    search: SplitSearch,
     min_leaf: float,
     max_depth: int,
     nodes: np.ndarray,
-    drafts: np.ndarray,
-    scratch: np.ndarray,
+    growing: np.ndarray,
+    spare: np.ndarray,
 ) -> int:
     """Fill `nodes` with the unpruned tree and return their number."""
-    drafts[0]["start"], drafts[0]["stop"], drafts[0]["depth"] = 0, keys.shape[1], 0
+    growing[0]["start"], growing[0]["stop"], growing[0]["depth"] = 0, keys.shape[1], 0
     at, n_nodes = 0, 1
     while at < n_nodes:
-        node, draft = nodes[at], drafts[at]
-        start, stop = draft["start"], draft["stop"]
+        node, own = nodes[at], growing[at]
+        start, stop = own["start"], own["stop"]
         _make_leaf(node)
-        n_present = _count_classes(sample, keys[len(keys) - 1, start:stop], tally, draft)
+        n_present = _count_classes(sample, keys[len(keys) - 1, start:stop], search, own)
         room, j = len(nodes) - n_nodes, -1
-        may_split = draft["weight"] >= 2 * min_leaf and draft["depth"] < max_depth and room > 1
+        may_split = own["weight"] >= 2 * min_leaf and own["depth"] < max_depth and room > 1
         if may_split and n_present > 1:
-            j = best_feature(sample, keys, start, stop, tally, n_present, min_leaf, room)
-        for c in tally.present[:n_present]:
-            tally.total[c] = 0.0
+            j = best_feature(sample, keys, start, stop, search, n_present, min_leaf, room)
+        for c in search.present[:n_present]:
+            search.total[c] = 0.0
         if j >= 0:
             node["feature"], node["first_child"] = j, n_nodes
-            node["gain"] = min(tally.gain[j], 1e38)  # it is kept in single precision
+            node["gain"] = min(search.gain[j], 1e38)  # it is kept in single precision
             line = keys[j, start:stop]
-            _describe_split(sample, line, tally.last_left[j] - start, node)
-            _assign_rows(sample, line, tally, node, draft, drafts, scratch[0])
-            children = drafts[n_nodes : n_nodes + node["n_children"]]
-            _partition(keys, start, stop, children, scratch[0], scratch[1])
+            _describe_split(sample, line, search.last_left[j] - start, node)
+            _assign_rows(sample, line, search, node, own, growing, spare[0])
+            children = growing[n_nodes : n_nodes + node["n_children"]]
+            _partition(keys, start, stop, children, spare[0], spare[1])
             n_nodes += node["n_children"]
         at += 1
     return n_nodes
@@ -131,19 +131,19 @@ def _make_leaf(node: np.void) -> None:
 
 
 @inner_kernel
-def _count_classes(sample: Sample, line: np.ndarray, tally: Tally, draft: np.void) -> int:
+def _count_classes(sample: Sample, line: np.ndarray, search: SplitSearch, own: np.void) -> int:
     n_present = 0
     for key in line:
         c = np.uint32(sample.y[row_of(key)])
-        if tally.total[c] == 0:
-            tally.present[n_present] = c
+        if search.total[c] == 0:
+            search.present[n_present] = c
             n_present += 1
-        tally.total[c] += sample.weight[row_of(key)]
+        search.total[c] += sample.weight[row_of(key)]
     weight = largest = 0.0
-    for c in tally.present[:n_present]:
-        weight += tally.total[c]
-        largest = max(largest, tally.total[c])
-    draft["weight"], draft["errors"] = weight, weight - largest
+    for c in search.present[:n_present]:
+        weight += search.total[c]
+        largest = max(largest, search.total[c])
+    own["weight"], own["errors"] = weight, weight - largest
     return n_present
 
 
@@ -163,29 +163,29 @@ def _describe_split(sample: Sample, line: np.ndarray, last_left: int, node: np.v
 def _assign_rows(
     sample: Sample,
     line: np.ndarray,
-    tally: Tally,
+    search: SplitSearch,
     node: np.void,
-    draft: np.void,
-    drafts: np.ndarray,
+    own: np.void,
+    growing: np.ndarray,
     branch_of: np.ndarray,
 ) -> None:
     """Note each row's branch, choose the branch for missing values, and size the children."""
     first, n = node["first_child"], n_known(line)
-    children = drafts[first : first + node["n_children"]]
+    children = growing[first : first + node["n_children"]]
     for child in children:
-        child["stop"], child["weight"], child["depth"] = 0, 0.0, draft["depth"] + 1
+        child["stop"], child["weight"], child["depth"] = 0, 0.0, own["depth"] + 1
     for key in line[:n]:
         row = row_of(key)
         branch = child_for(node, sample.X[row, node["feature"]]) - first
         branch_of[row] = branch
         children[branch]["stop"] += 1
         children[branch]["weight"] += sample.weight[row]
-    missing = _branch_for_missing(sample, line, n, tally, children)
+    missing = _branch_for_missing(sample, line, n, search, children)
     node["missing_child"] = first + missing
     children[missing]["stop"] += len(line) - n
     for key in line[n:]:
         branch_of[row_of(key)] = missing
-    position = draft["start"]
+    position = own["start"]
     for child in children:
         child["start"] = position
         position += child["stop"]
@@ -194,22 +194,22 @@ def _assign_rows(
 
 @inner_kernel
 def _branch_for_missing(
-    sample: Sample, line: np.ndarray, n: int, tally: Tally, children: np.ndarray
+    sample: Sample, line: np.ndarray, n: int, search: SplitSearch, children: np.ndarray
 ) -> int:
     """The branch whose rows most often share a class with the missing ones; else the heaviest."""
     for key in line[n:]:
-        tally.total[sample.y[row_of(key)]] += sample.weight[row_of(key)]
+        search.total[sample.y[row_of(key)]] += sample.weight[row_of(key)]
     best, best_agreement, best_weight, start = 0, -1.0, 0.0, 0
     for branch in range(len(children)):
         weight, stop, agreement = children[branch]["weight"], start + children[branch]["stop"], 0.0
         for key in line[start : stop if n < len(line) else start]:
-            agreement += sample.weight[row_of(key)] * tally.total[sample.y[row_of(key)]]
+            agreement += sample.weight[row_of(key)] * search.total[sample.y[row_of(key)]]
         agreement /= weight + 2  # a tiny branch agrees by chance
         if agreement > best_agreement or (agreement == best_agreement and weight > best_weight):
             best, best_agreement, best_weight = branch, agreement, weight
         start = stop
     for key in line[n:]:
-        tally.total[sample.y[row_of(key)]] = 0.0
+        search.total[sample.y[row_of(key)]] = 0.0
     return best
 
 
@@ -265,32 +265,15 @@ def _pessimistic_errors(n: float, errors: float, confidence: float, z: float) ->
 
 
 @kernel
-def _prune(nodes: np.ndarray, drafts: np.ndarray, confidence: float, z: float) -> None:
+def _prune(nodes: np.ndarray, growing: np.ndarray, confidence: float, z: float) -> None:
     for at in range(len(nodes) - 1, -1, -1):
-        node, draft = nodes[at], drafts[at]
-        draft["errors"] = _pessimistic_errors(draft["weight"], draft["errors"], confidence, z)
+        node, own = nodes[at], growing[at]
+        own["errors"] = _pessimistic_errors(own["weight"], own["errors"], confidence, z)
         if node["feature"] != LEAF:
             below = 0.0
             for child in range(node["first_child"], node["first_child"] + node["n_children"]):
-                below += drafts[child]["errors"]
-            if draft["errors"] <= below + 0.1:
+                below += growing[child]["errors"]
+            if own["errors"] <= below + 0.1:
                 _make_leaf(node)
             else:
-                draft["errors"] = below
-
-
-@kernel
-def _compact(nodes: np.ndarray, kept: np.ndarray) -> int:
-    """Copy the nodes that the root reaches, and return their number."""
-    kept[0] = nodes[0]
-    at, n = 0, 1
-    while at < n:
-        node = kept[at]
-        if node["feature"] != LEAF:
-            for branch in range(node["n_children"]):
-                kept[n + branch] = nodes[node["first_child"] + branch]
-            node["missing_child"] += n - node["first_child"]
-            node["first_child"] = n
-            n += node["n_children"]
-        at += 1
-    return n
+                own["errors"] = below

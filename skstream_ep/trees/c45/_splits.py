@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     xlogx: np.ndarray  # x ln x of 0, 1, 2, ...; empty unless the weights are whole
 
 
-class Tally(NamedTuple):
+class SplitSearch(NamedTuple):
     """Working space. The first five arrays are indexed by class, the rest by feature."""
 
     present: np.ndarray  # lists the classes in the node
@@ -42,11 +42,11 @@ class Tally(NamedTuple):
     last_left: np.ndarray  # the position of the last key at or below the threshold
 
 
-def new_tally(n_classes: int, n_features: int) -> Tally:
+def new_search(n_classes: int, n_features: int) -> SplitSearch:
     by_class = [np.zeros(n_classes) for _ in range(4)]
     gain, ratio = np.empty(n_features), np.empty(n_features)
     present, last_left = np.empty(n_classes, np.int64), np.empty(n_features, np.int64)
-    return Tally._make([present, *by_class, gain, ratio, last_left])
+    return SplitSearch._make([present, *by_class, gain, ratio, last_left])
 
 
 def sorted_keys(X: np.ndarray) -> np.ndarray:
@@ -105,67 +105,72 @@ def best_feature(
     keys: np.ndarray,
     start: int,
     stop: int,
-    tally: Tally,
+    search: SplitSearch,
     n_present: int,
     min_leaf: float,
     room: int,
 ) -> int:
     """The feature of highest gain ratio among those of average gain or more, or -1."""
-    present, table = tally.present[:n_present], sample.xlogx
+    present, table = search.present[:n_present], sample.xlogx
     node_weight, sum_of_gains, n_useful = 0.0, 0.0, 0
     for c in present:
-        node_weight += tally.total[c]
+        node_weight += search.total[c]
     for j in range(len(sample.arity)):
-        tally.gain[j] = 0.0
+        search.gain[j] = 0.0
         line = keys[j, start:stop]
         if is_constant(line) or sample.arity[j] >= room:
             continue
         n, known = n_known(line), node_weight
         for c in present:
-            tally.known[c], tally.branch[c] = tally.total[c], 0.0
+            search.known[c], search.branch[c] = search.total[c], 0.0
         for key in line[n:]:
-            tally.known[sample.y[row_of(key)]] -= sample.weight[row_of(key)]
+            search.known[sample.y[row_of(key)]] -= sample.weight[row_of(key)]
             known -= sample.weight[row_of(key)]
         if sample.arity[j]:
-            gain, sizes = _by_category(sample, line[:n], tally, present, known, min_leaf)
+            gain, sizes = _by_category(sample, line[:n], search, present, known, min_leaf)
         else:
             side = max(min_leaf, min(0.1 * known / len(present), MAX_SIDE))
-            gain, sizes, last = _by_threshold(sample, line[:n], tally, present, known, side)
-            tally.last_left[j] = start + last
+            gain, sizes, last = _by_threshold(sample, line[:n], search, present, known, side)
+            search.last_left[j] = start + last
         if gain > TOLERANCE * node_weight:
             split_information = (
                 _xlogx(table, node_weight) - sizes - _xlogx(table, node_weight - known)
             )
-            tally.gain[j], tally.ratio[j] = gain, gain / split_information
+            search.gain[j], search.ratio[j] = gain, gain / split_information
             sum_of_gains += gain
             n_useful += 1
     best, best_ratio = -1, 0.0
     for j in range(len(sample.arity) if n_useful else 0):
-        is_average = tally.gain[j] * n_useful >= sum_of_gains * (1 - TOLERANCE)
-        if is_average and tally.ratio[j] > best_ratio * (1 + TOLERANCE):
-            best, best_ratio = j, tally.ratio[j]
+        is_average = search.gain[j] * n_useful >= sum_of_gains * (1 - TOLERANCE)
+        if is_average and search.ratio[j] > best_ratio * (1 + TOLERANCE):
+            best, best_ratio = j, search.ratio[j]
     return best
 
 
 @inner_kernel
 def _by_threshold(
-    sample: Sample, line: np.ndarray, tally: Tally, present: np.ndarray, known: float, side: float
+    sample: Sample,
+    line: np.ndarray,
+    search: SplitSearch,
+    present: np.ndarray,
+    known: float,
+    side: float,
 ) -> tuple[float, float, int]:
     """The best threshold's gain, the sum of x ln x over its sides, and its position."""
     table, terms = sample.xlogx, 0.0
     for c in present:
-        tally.term[c] = _xlogx(table, tally.known[c])
-        terms += tally.term[c]
+        search.term[c] = _xlogx(table, search.known[c])
+        terms += search.term[c]
     unsplit = terms - _xlogx(table, known)
     best, best_sizes, best_position = unsplit, 0.0, 0
     left, n_thresholds, margin = 0.0, 0, TOLERANCE * known
     for i in range(len(line) - 1):
         row = row_of(line[i])
         c, weight = np.uint32(sample.y[row]), sample.weight[row]
-        moved = tally.branch[c] + weight
-        term = _xlogx(table, moved) + _xlogx(table, tally.known[c] - moved)
-        terms += term - tally.term[c]
-        tally.branch[c], tally.term[c] = moved, term
+        moved = search.branch[c] + weight
+        term = _xlogx(table, moved) + _xlogx(table, search.known[c] - moved)
+        terms += term - search.term[c]
+        search.branch[c], search.term[c] = moved, term
         left += weight
         if (line[i] ^ line[i + 1]) >> RANK_SHIFT and left >= side:
             if known - left < side:
@@ -184,7 +189,7 @@ def _by_threshold(
 def _by_category(
     sample: Sample,
     line: np.ndarray,
-    tally: Tally,
+    search: SplitSearch,
     present: np.ndarray,
     known: float,
     min_leaf: float,
@@ -193,23 +198,23 @@ def _by_category(
     table = sample.xlogx
     unsplit = -_xlogx(table, known)
     for c in present:
-        unsplit += _xlogx(table, tally.known[c])
+        unsplit += _xlogx(table, search.known[c])
     terms = sizes = size = left_out = 0.0
     n_branches = n_large = 0
     may_be_many = (line[len(line) - 1] >> RANK_SHIFT) - (line[0] >> RANK_SHIFT) >= MANY_BRANCHES
     for i in range(len(line)):
         row = row_of(line[i])
-        tally.branch[np.uint32(sample.y[row])] += sample.weight[row]
+        search.branch[np.uint32(sample.y[row])] += sample.weight[row]
         size += sample.weight[row]
         if i + 1 < len(line) and not (line[i] ^ line[i + 1]) >> RANK_SHIFT:
             continue
         for c in present:
-            count = tally.branch[c]
+            count = search.branch[c]
             terms += _xlogx(table, count)
             if may_be_many and count > 0:
-                share = max(tally.known[c], count) / known
+                share = max(search.known[c], count) / known
                 left_out += count * np.log((max(count - 1, 0.0) + share) / max(size, 1.0))
-            tally.branch[c] = 0.0
+            search.branch[c] = 0.0
         sizes += _xlogx(table, size)
         n_branches += 1
         n_large += size >= min_leaf

@@ -10,19 +10,20 @@ from skstream_ep._data.block import Block, widened
 from skstream_ep._utils.compiling import kernel
 from skstream_ep._utils.parallel import run_tasks
 from skstream_ep._utils.parameters import COUNT, POSITIVE, Interval
-from skstream_ep.base import StructureFirstClassifier
+from skstream_ep.base import BlockClassifier, reads_model
 from skstream_ep.trees.c45._growth import Grower
-from skstream_ep.trees.inspection import TreeInspection
-from skstream_ep.trees.nodes import LEAF, NODE, route
+from skstream_ep.trees.inspection import export_text, tree_properties
+from skstream_ep.trees.nodes import NODE, route, sum_subtrees
 
 ROWS_IN_FLIGHT = 256
 
 
-class C45Classifier(TreeInspection, StructureFirstClassifier):
-    """A decision tree grown by gain ratio, with multiway nominal splits and pessimistic pruning.
+class C45Classifier(BlockClassifier):
+    """C4.5: a batch decision tree grown by gain ratio and then pruned.
 
-    The tree's shape comes from `fit` or the first block; later blocks update its class counts.
-    A row of weight 2 counts as two rows. Weights that average under 1 are scaled up to average 1.
+    The tree's shape comes from `fit` or the first block; later blocks update its class counts. A
+    row of weight 2 counts as two rows. Weights that average under 1 or over 100 are scaled to that
+    average.
 
     Parameters
     ----------
@@ -36,36 +37,52 @@ class C45Classifier(TreeInspection, StructureFirstClassifier):
         How many rows' worth of its parent's probabilities each node adds to its counts.
     max_memory_mb : float, default=32
         A tree that would be larger, in MiB, loses the splits that hold the fewest rows.
-    block_size : int, optional
-        Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    block_size : int or None, default=None
+        Rows in a block. With None a block is one `partial_fit` call of at least 100 rows.
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The class labels, sorted.
     n_nodes_, n_leaves_, depth_ : int
         The size of the tree.
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the information gain.
+        Each feature's share of the gain.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    Quinlan (1993). "C4.5: Programs for Machine Learning." Morgan Kaufmann.
+
+    Quinlan (1996). "Improved use of continuous attributes in C4.5." JAIR 4.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA
+    >>> X, y = SEA(random_state=0).take(6000)
+    >>> model = C45Classifier()
+    >>> model.partial_fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > 0.8
+    True
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **StructureFirstClassifier._parameter_constraints,
+        **BlockClassifier._parameter_constraints,
         "min_samples_leaf": [COUNT],
         "confidence": [Interval(Real, 1e-12, 0.5, closed="both"), None],
         "max_depth": [COUNT],
         "smoothing": [POSITIVE],
         "max_memory_mb": [POSITIVE],
     }
+    _adjustable = ("block_size", "smoothing")
+    _fits_in_one_block = True
     min_samples_leaf: int
     confidence: float | None
     max_depth: int
     smoothing: float
     max_memory_mb: float
+    n_nodes_, n_leaves_, depth_, feature_importances_ = tree_properties()
+    export_text = reads_model(export_text)
 
     def __init__(
         self,
@@ -154,13 +171,7 @@ def _count(
     """Add rows to their leaves' class counts, then total the inner nodes."""
     for row in range(len(y)):
         counts[leaves[row], y[row]] += weight[row]
-    for at in range(len(nodes) - 1, -1, -1):
-        if nodes[at]["feature"] != LEAF:
-            first = nodes[at]["first_child"]
-            for c in range(counts.shape[1]):
-                counts[at, c] = 0.0
-                for child in range(first, first + nodes[at]["n_children"]):
-                    counts[at, c] += counts[child, c]
+    sum_subtrees(nodes, counts, False)
 
 
 @kernel

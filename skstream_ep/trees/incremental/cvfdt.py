@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from skstream_ep._data.block import Block
+from skstream_ep._utils.history import append_bounded
 from skstream_ep._utils.parameters import COUNT
-from skstream_ep.base import MAX_HISTORY
+from skstream_ep.base import reads_model
 from skstream_ep.trees.incremental.engine import feed
-from skstream_ep.trees.incremental.forest import Forest, has_room, new_scratch
+from skstream_ep.trees.incremental.forest import has_room, workspace
 from skstream_ep.trees.incremental.memory import make_room
 from skstream_ep.trees.incremental.sliding import ALTERNATE, Window, check_splits, slide
 from skstream_ep.trees.incremental.tree import IncrementalTree
@@ -18,7 +19,7 @@ SLOTS_PER_ROW = 2 * MAX_ALTERNATES  # a leaf in each tree, and the inner nodes t
 
 
 class CVFDTClassifier(IncrementalTree):
-    """A Hoeffding tree that stays true to the newest rows.
+    """A Hoeffding tree that follows drift by counting only the newest rows.
 
     Every node counts the rows of a sliding window. Where another split has come to beat the
     standing one, an alternate subtree grows, and takes over once it predicts better.
@@ -26,13 +27,28 @@ class CVFDTClassifier(IncrementalTree):
     Parameters
     ----------
     window_size : int, default=20000
-        The rows that are remembered. They are kept beside `max_memory_mb`.
+        The rows that are remembered. They do not count towards `max_memory_mb`.
     check_period : int, default=1000
-        Rows between checks of the splits and their alternates.
-    grace_period, delta, tie_threshold, criterion, leaf_prediction, max_features, max_memory_mb
-        As in `HoeffdingTreeClassifier`.
-    categorical_features, random_state
-        As in `HoeffdingTreeClassifier`.
+        The rows between checks of the splits and their alternates.
+    grace_period : float, default=200
+        The fewest rows that a leaf learns between attempts to split.
+    delta : float, default=1e-7
+        The accepted chance of splitting on the wrong feature.
+    tie_threshold : float, default=0.05
+        Once the split bound is below this, the best feature wins even without a lead.
+    criterion : {"entropy", "gini"}, default="entropy"
+        The impurity whose fall is a split's gain.
+    leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
+        An adaptive leaf answers by naive Bayes unless its majority class was right more often.
+    max_features : int, float, "sqrt" or None, default=None
+        The number or share of features that each leaf draws at random. None is all.
+    max_memory_mb : float, default=32
+        The memory limit in MiB. At the limit the leaves that err least stop growing, and the
+        subtrees that gain least are pruned.
+    categorical_features : list of names or positions, or a mask, default=None
+        Numeric columns to treat as nominal. Text, category and boolean columns always are.
+    random_state : int, RandomState or None, default=None
+        Seeds `max_features`.
 
     Attributes
     ----------
@@ -40,8 +56,24 @@ class CVFDTClassifier(IncrementalTree):
         The positions of the rows at which an alternate took over.
     n_alternates_ : int
         The alternates that are growing; at most 16.
-    n_nodes_, n_leaves_, depth_, feature_importances_, n_rows_
-        As in `HoeffdingTreeClassifier`.
+    n_nodes_, n_leaves_, depth_ : int
+        The size of the tree.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the gain.
+    n_rows_ : int
+        Rows learned.
+
+    References
+    ----------
+    Hulten, Spencer and Domingos (2001). "Mining time-changing data streams." KDD.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA
+    >>> X, y = SEA(random_state=0).take(6000)
+    >>> model = CVFDTClassifier()
+    >>> model.partial_fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > 0.8
+    True
     """
 
     _parameter_constraints = {
@@ -71,13 +103,15 @@ class CVFDTClassifier(IncrementalTree):
         self._keep_parameters(locals())
 
     @property
+    @reads_model
     def n_alternates_(self) -> int:
-        self._check_fitted()
+        """The number of alternate subtrees that are growing."""
         return int(np.count_nonzero(self._window.alternates["in_use"]))
 
     def _start(self) -> None:
         super()._start()
         self._forests[0].state["counts_at_splits"] = True
+        self._forests[0].state["spare_slots"] = SLOTS_PER_ROW
         self.drift_points_: list[int] = []
         self._window = Window(
             X=np.empty((0, self.n_features_in_)),
@@ -108,16 +142,12 @@ class CVFDTClassifier(IncrementalTree):
             )
 
     def _slide(self, rows: Block, position: int) -> None:
-        def learn_from(forest: Forest, start: int) -> int:
-            rest = rows.X[start:], rows.y[start:], rows.weight[start:]
-            return slide(forest, new_scratch(forest), self._window, *rest, position + start)
-
-        self._forests = [feed(self._forests[0], len(rows), learn_from, SLOTS_PER_ROW)]
+        self._forests = [feed(slide, self._forests[0], rows, position, self._window)]
 
     def _check(self, position: int) -> None:
         forest = self._forests[0]
         if not has_room(forest):
-            self._forests = [forest := make_room(forest, SLOTS_PER_ROW)]
+            self._forests = [forest := make_room(forest)]
         queue = np.empty(len(forest.nodes), dtype=np.int64)
-        if check_splits(forest, new_scratch(forest), self._window, queue, position):
-            self.drift_points_ = [*self.drift_points_, position - 1][-MAX_HISTORY:]
+        if check_splits(forest, workspace(forest), self._window, queue, position):
+            self.drift_points_ = append_bounded(self.drift_points_, position - 1)

@@ -26,10 +26,13 @@ from skstream_ep.trees.incremental.forest import (
     NAIVE_BAYES,
     STATE,
     SUBSET_FIXED,
+    SUBSET_PER_TREE,
     Forest,
     new_forest,
     with_room_for,
+    workspace,
 )
+from skstream_ep.trees.incremental.growth import draw_subset
 from skstream_ep.trees.incremental.memory import make_room
 
 LEAF_RULES = {"majority": MAJORITY, "naive_bayes": NAIVE_BAYES, "adaptive": ADAPTIVE}
@@ -56,17 +59,15 @@ class EngineClassifier(StreamClassifier):
         "max_memory_mb": [POSITIVE],
         "random_state": ["random_state"],
     }
+    _adjustable: tuple[str, ...] = ("n_jobs",)
     _keeps_rows = False
+    _memory_share = math.inf  # in MiB, where an ensemble has set one
     grace_period: float
     delta: float
     tie_threshold: float
     criterion: str
     leaf_prediction: str
     max_memory_mb: float
-
-    @abstractmethod
-    def _new_forests(self) -> list[Forest]:
-        """The empty forests, each made by `_new_forest`."""
 
     @abstractmethod
     def _learn_run(self, rows: Block) -> None:
@@ -77,44 +78,48 @@ class EngineClassifier(StreamClassifier):
         gain_range = np.log2(n_classes) if self.criterion == "entropy" else np.ones(len(n_classes))
         return gain_range**2 * math.log(1 / self.delta) / 2
 
-    def _start(self) -> None:
-        self.n_rows_ = self._n_classes = 0
-        self._widths = np.zeros(self.n_features_in_, dtype=np.int64)
-        self._forests = self._new_forests()
-
-    def _new_forest(
+    def _start_forests(
         self,
-        subsets: np.ndarray,
+        n_forests: int,
+        n_trees: int,
+        max_features: float | str | None = None,
         subset_rule: int = SUBSET_FIXED,
-        index: int = 0,
-        n_forests: int = 1,
-    ) -> Forest:
+    ) -> None:
+        """Start forests of empty trees, with the model's tree parameters."""
         state = np.zeros(1, dtype=STATE)
         state["grace_period"], state["tie_threshold"] = self.grace_period, self.tie_threshold
-        state["max_bytes"] = self.max_memory_mb * 2**20 / n_forests
         state["gini"] = self.criterion == "gini"
         state["leaf_rule"], state["subset_rule"] = LEAF_RULES[self.leaf_prediction], subset_rule
-        if subset_rule != SUBSET_FIXED:
-            state["key"] = new_keys(1, self._seed, index, 1)
-        return new_forest(state, subsets, self.n_features_in_)
+        self._plant(state, n_forests, n_trees, _n_watched(max_features, self.n_features_in_))
+
+    def _start_bayes(self, n_models: int) -> None:
+        """Start one forest whose roots are naive Bayes models."""
+        state = np.zeros(1, dtype=STATE)
+        state["leaf_rule"] = NAIVE_BAYES
+        self._plant(state, 1, n_models, self.n_features_in_)
+
+    def _plant(self, state: np.ndarray, n_forests: int, n_trees: int, n_watched: int) -> None:
+        self.n_rows_ = self._n_classes = 0
+        self._widths = np.zeros(self.n_features_in_, dtype=np.int64)
+        subsets, self._forests = np.tile(np.arange(n_watched), (n_trees, 1)), []
+        state["spare_slots"] = n_trees
+        for index in range(n_forests):
+            forest = new_forest(state.copy(), subsets, self.n_features_in_)
+            if state["subset_rule"] != SUBSET_FIXED:
+                forest.state["key"] = new_keys(1, self._seed, index, 1)
+            if state["subset_rule"] == SUBSET_PER_TREE:
+                for subset in forest.subsets:
+                    draw_subset(forest, subset)
+            self._forests.append(forest)
+        self._limit_memory(self._memory_share)
 
     def _limit_memory(self, megabytes: float) -> None:
-        """Lower the memory limit of a model that has learned nothing yet."""
-        self.max_memory_mb = min(self.max_memory_mb, megabytes)
-        self._start()
-
-    def _subsets(self, n_trees: int, max_features: float | str | None = None) -> np.ndarray:
-        """The first few features for each tree, as many as `max_features` asks for."""
-        n_features = self.n_features_in_
-        if max_features is None:
-            size = n_features
-        elif isinstance(max_features, str):
-            size = round(math.sqrt(n_features)) + 1
-        elif isinstance(max_features, Integral):
-            size = int(max_features)
-        else:
-            size = max(round(max_features * n_features), 1)
-        return np.tile(np.arange(min(size, n_features)), (n_trees, 1))
+        """Keep within this many MiB, if that is less than `max_memory_mb`."""
+        self._memory_share = megabytes
+        for forest in self._forests:
+            forest.state["max_bytes"] = (
+                min(self.max_memory_mb, megabytes) * 2**20 / len(self._forests)
+            )
 
     def _learn(self, rows: Block) -> None:
         # Forests widen at the very row that needs it, as they would if fed one row at a time.
@@ -148,17 +153,27 @@ class EngineClassifier(StreamClassifier):
 
     def _widen(self, n_classes: int, widths: np.ndarray) -> None:
         scale = np.zeros(n_classes + 1)
-        scale[2:] = self._bound_scale(np.arange(2, n_classes + 1))
+        if self._forests[0].state["grace_period"]:
+            scale[2:] = self._bound_scale(np.arange(2, n_classes + 1))
         self._n_classes, self._widths = n_classes, widths
         self._forests = [with_room_for(forest, scale, widths) for forest in self._forests]
 
 
-def feed(
-    forest: Forest, n_rows: int, learn_from: Callable[[Forest, int], int], slots_per_row: int
-) -> Forest:
-    """Run `learn_from(forest, start)`, which returns how many rows it had room for, to the end."""
-    done = learn_from(forest, 0)
-    while done < n_rows:
-        forest = make_room(forest, slots_per_row)
-        done += learn_from(forest, done)
+def feed(kernel: Callable[..., int], forest: Forest, rows: Block, *arguments: Any) -> Forest:
+    """Run a learning kernel through all the rows, making room whenever it stops short."""
+    X, y, weight = rows.X, rows.y, rows.weight
+    done = kernel(forest[:], workspace(forest), X, y, weight, 0, *arguments)
+    while done < len(y):
+        forest = make_room(forest)
+        done = kernel(forest[:], workspace(forest), X, y, weight, done, *arguments)
     return forest
+
+
+def _n_watched(max_features: float | str | None, n_features: int) -> int:
+    if max_features is None:
+        return n_features
+    if isinstance(max_features, str):
+        return min(round(math.sqrt(n_features)) + 1, n_features)
+    if isinstance(max_features, Integral):
+        return min(int(max_features), n_features)
+    return max(round(max_features * n_features), 1)

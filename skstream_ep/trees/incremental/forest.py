@@ -102,7 +102,7 @@ def new_forest(state: np.ndarray, subsets: np.ndarray, n_features: int) -> Fores
     )
 
 
-def new_scratch(forest: Forest) -> Scratch:
+def workspace(forest: Forest) -> Scratch:
     n_watched = forest.watched.shape[1]
     return Scratch(
         np.empty((3, n_watched)),

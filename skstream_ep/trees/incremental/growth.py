@@ -100,21 +100,18 @@ def attempt_split(forest: Forest, scratch: Scratch, at: Index) -> None:
 
 
 @inlined_kernel
-def learn_row(
+def learn_at_leaf(
     forest: Forest,
     scratch: Scratch,
     tree: int,
-    start: Index,
+    at: Index,
     X: np.ndarray,
     row: int,
     label: int,
     weight: float,
 ) -> int:
-    """Return what a tree predicts for a row, then learn the row with a weight that may be 0.
-
-    `start` is any node on the row's path, such as the root.
-    """
-    at, own = np.uint32(leaf_for(forest.nodes, start, X, row)), np.uint32(label)
+    """Return what a leaf predicts for a row, then learn the row with a weight that may be 0."""
+    own = np.uint32(label)
     if forest.nodes[at]["slot"] == UNSTARTED and weight > 0:
         start_slot(forest, tree, at)
     slot, predicted = forest.nodes[at]["slot"], largest(forest.counts[at])
@@ -130,18 +127,45 @@ def learn_row(
             predicted = bayes if by_bayes else predicted
     if weight > 0:
         observe(forest, scratch, at, n_categories, own, weight)
-        if record["weight"] >= record["next_attempt"]:
-            attempt_split(forest, scratch, at)
+    return predicted
+
+
+@inlined_kernel
+def learn_row(
+    forest: Forest,
+    scratch: Scratch,
+    tree: int,
+    start: Index,
+    X: np.ndarray,
+    row: int,
+    label: int,
+    weight: float,
+) -> int:
+    """Learn a row at its leaf, from any node on its path; return what was predicted for it."""
+    at = np.uint32(leaf_for(forest.nodes, start, X, row))
+    predicted = learn_at_leaf(forest, scratch, tree, at, X, row, label, weight)
+    slot = forest.nodes[at]["slot"]
+    if (
+        weight > 0
+        and slot >= 0
+        and forest.slots[slot]["weight"] >= forest.slots[slot]["next_attempt"]
+    ):
+        attempt_split(forest, scratch, at)
     return predicted
 
 
 @kernel
 def learn_rows(
-    forest: Forest, scratch: Scratch, X: np.ndarray, y: np.ndarray, weight: np.ndarray
+    arrays: tuple,
+    scratch: Scratch,
+    X: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    start_row: int,
 ) -> int:
-    """Teach the first tree rows for as long as there is room; return how many."""
-    leaves = scratch.routes[0]
-    for first in range(0, len(y), BATCH_ROWS):
+    """Teach the first tree rows for as long as there is room; return where it stopped."""
+    forest, leaves = Forest(*arrays), scratch.routes[0]
+    for first in range(start_row, len(y), BATCH_ROWS):
         batch = X[first : first + BATCH_ROWS]
         route(forest.nodes, forest.roots[0], batch, leaves, scratch.routes[1])
         for i in range(len(batch)):
@@ -155,15 +179,22 @@ def learn_rows(
 
 @kernel
 def add_votes(
-    forest: Forest, scratch: Scratch, votes: np.ndarray, X: np.ndarray, summed: np.ndarray
+    arrays: tuple,
+    scratch: Scratch,
+    votes: np.ndarray,
+    offset: int,
+    n_trees: int,
+    X: np.ndarray,
+    summed: np.ndarray,
 ) -> None:
-    """Add each tree's probabilities, times its vote, to `summed`."""
-    leaves = scratch.routes[0]
-    for tree in range(len(votes)):
-        for first in range(0, len(X) if votes[tree] > 0 else 0, BATCH_ROWS):
+    """Add each tree's probabilities, times its share of the votes, to `summed`."""
+    forest, leaves, all_votes = Forest(*arrays), scratch.routes[0], total(votes)
+    for tree in range(n_trees):
+        share = votes[offset + tree] / all_votes if all_votes > 0 else 1 / len(votes)
+        for first in range(0, len(X) if share > 0 else 0, BATCH_ROWS):
             batch, sums = X[first : first + BATCH_ROWS], summed[first : first + BATCH_ROWS]
             route(forest.nodes, forest.roots[tree], batch, leaves, scratch.routes[1])
             for i in range(len(batch)):
                 leaf_proba(forest, scratch, leaves[i], batch, i)
                 for label in range(sums.shape[1]):
-                    sums[i, label] += votes[tree] * scratch.scores[label]
+                    sums[i, label] += share * scratch.scores[label]

@@ -6,30 +6,33 @@ from skstream_ep.trees.incremental.tree import IncrementalTree
 
 
 class HoeffdingTreeClassifier(IncrementalTree):
-    """A decision tree that learns row by row and splits a leaf once the choice is clear.
+    """A decision tree that learns row by row and splits once the choice is clear.
 
-    A leaf with n rows of K classes splits when its best feature's gain leads the next by more
-    than sqrt(R^2 ln(1/delta) / 2n), where R is log2 K for entropy and 1 for Gini.
+    A leaf with n rows of K classes splits when its best feature's gain leads the next by more than
+    sqrt(R^2 ln(1/delta) / 2n), where R is log2 K for entropy and 1 for Gini.
+
+    VFDTc is `numeric_splits="exact", nominal_splits="multiway", leaf_prediction="histogram"`.
 
     Parameters
     ----------
     grace_period : float, default=200
-        The least weight of rows that a leaf takes between split attempts.
+        The fewest rows that a leaf learns between attempts to split.
     delta : float, default=1e-7
         The accepted chance of splitting on the wrong feature.
     tie_threshold : float, default=0.05
-        Split on the best feature, lead or no lead, once the bound falls below this.
+        Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
-    leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
+    leaf_prediction : {"adaptive", "naive_bayes", "majority", "histogram"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
+        "histogram" is naive Bayes on 10 bins of each number, and needs exact splits.
     max_features : int, float, "sqrt" or None, default=None
         The number or share of features that each leaf draws at random. None is all.
     max_memory_mb : float, default=32
-        The memory limit in MiB. At the limit the leaves that err least keep class counts only,
-        and the subtrees that gain least are pruned.
-    categorical_features : array of names, positions or booleans, optional
-        Numeric columns to treat as nominal. Text, categorical and boolean columns always are.
+        The memory limit in MiB. At the limit the leaves that err least stop growing, and the
+        subtrees that gain least are pruned.
+    categorical_features : list of names or positions, or a mask, default=None
+        Numeric columns to treat as nominal. Text, category and boolean columns always are.
     random_state : int, RandomState or None, default=None
         Seeds `max_features`.
 
@@ -41,6 +44,20 @@ class HoeffdingTreeClassifier(IncrementalTree):
         Each feature's share of the gain.
     n_rows_ : int
         Rows learned.
+
+    References
+    ----------
+    Domingos and Hulten (2000). "Mining high-speed data streams." KDD.
+
+    Gama, Rocha and Medas (2003). "Accurate decision trees for mining high-speed data streams." KDD.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA
+    >>> X, y = SEA(random_state=0).take(6000)
+    >>> model = HoeffdingTreeClassifier()
+    >>> model.partial_fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > 0.8
+    True
     """
 
     def __init__(

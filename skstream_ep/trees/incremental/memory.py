@@ -4,16 +4,15 @@ import math
 
 import numpy as np
 
-from skstream_ep._utils.compiling import kernel
 from skstream_ep.trees.incremental.forest import FROZEN, UNSTARTED, Forest
-from skstream_ep.trees.nodes import LEAF
+from skstream_ep.trees.nodes import LEAF, compacted, sum_subtrees
 
 # Shares of the limit for what is live. Arrays hold twice that, so that collections are rare.
 NODE_SHARE, LEAF_SHARE = 0.1, 0.38
 MIN_GROWTH_BYTES = 1 << 16
 
 
-def make_room(forest: Forest, slots_per_row: int) -> Forest:
+def make_room(forest: Forest) -> Forest:
     """Return the forest within its limit, and with room for at least one more row."""
     forest = live_part(forest)
     state = forest.state[0]
@@ -29,7 +28,7 @@ def make_room(forest: Forest, slots_per_row: int) -> Forest:
         forest = live_part(forest)
 
     state = forest.state[0]
-    state["spare_slots"] = slots_per_row
+    slots_per_row = state["spare_slots"]
     growth = min(MIN_GROWTH_BYTES, state["max_bytes"] / 4)
     more_nodes = max(len(forest.nodes), int(growth / leaf_bytes)) + state["spare_nodes"] + 2
     more_slots = max(len(forest.slots), int(growth / leaf_bytes)) + slots_per_row + 2
@@ -45,10 +44,7 @@ def make_room(forest: Forest, slots_per_row: int) -> Forest:
 def live_part(forest: Forest, trees: slice = slice(None)) -> Forest:
     """A copy that holds only what these trees reach, one tree after another."""
     roots = forest.roots[trees].copy()
-    nodes = np.empty_like(forest.nodes)
-    order = np.empty(len(nodes), dtype=np.int64)
-    n_nodes = _copy_reachable(forest.nodes, roots, nodes, order)
-    nodes = nodes[:n_nodes]
+    nodes, places = compacted(forest.nodes, roots)
     has_slot = nodes["slot"] >= 0
     slots = nodes["slot"][has_slot]
     nodes["slot"][has_slot] = np.arange(len(slots))
@@ -56,13 +52,13 @@ def live_part(forest: Forest, trees: slice = slice(None)) -> Forest:
     cells = cell_of[cell_of >= 0]
     cell_of[cell_of >= 0] = np.arange(len(cells))
     state = forest.state.copy()
-    state["n_nodes"], state["n_slots"], state["n_cells"] = n_nodes, len(slots), len(cells)
+    state["n_nodes"], state["n_slots"], state["n_cells"] = len(nodes), len(slots), len(cells)
     return forest._replace(
         state=state,
         roots=roots,
         subsets=forest.subsets[trees].copy(),
         nodes=nodes,
-        counts=forest.counts[order[:n_nodes]],
+        counts=forest.counts[places],
         slots=forest.slots[slots],
         watched=forest.watched[slots],
         cell_of=cell_of,
@@ -75,8 +71,9 @@ def live_part(forest: Forest, trees: slice = slice(None)) -> Forest:
 def _prune(forest: Forest, n_nodes: int) -> None:
     """Turn the subtrees that gain least into leaves, until about `n_nodes` remain."""
     nodes = forest.nodes
-    gains = np.zeros(len(nodes))
-    _sum_subtrees(nodes, forest.counts, gains)
+    gains = np.where(nodes["feature"] == LEAF, 0, nodes["gain"]).astype(np.float64)
+    sum_subtrees(nodes, gains[:, None], True)
+    sum_subtrees(nodes, forest.counts, False)
     splits = np.flatnonzero(nodes["feature"] != LEAF)
     best_first = splits[np.argsort(-gains[splits], kind="stable")]
     pruned = best_first[np.cumsum(nodes["n_children"][best_first]) > n_nodes]
@@ -106,40 +103,3 @@ def _longer(array: np.ndarray, n_more: int) -> np.ndarray:
     longer = np.zeros((len(array) + n_more, *array.shape[1:]), dtype=array.dtype)
     longer[: len(array)] = array
     return longer
-
-
-@kernel
-def _copy_reachable(old: np.ndarray, roots: np.ndarray, new: np.ndarray, order: np.ndarray) -> int:
-    """Copy breadth first, noting each node's old place in `order` and updating `roots`."""
-    n_placed = 0
-    for tree in range(len(roots)):
-        at = n_placed
-        order[at], roots[tree] = roots[tree], at
-        n_placed += 1
-        while at < n_placed:
-            new[at] = old[order[at]]
-            node = new[at]
-            if node["feature"] != LEAF:
-                for i in range(node["n_children"]):
-                    order[n_placed + i] = node["first_child"] + i
-                node["missing_child"] += n_placed - node["first_child"]
-                node["first_child"] = n_placed
-                n_placed += node["n_children"]
-            at += 1
-    return n_placed
-
-
-@kernel
-def _sum_subtrees(nodes: np.ndarray, counts: np.ndarray, gains: np.ndarray) -> None:
-    """Total the gain under each node, and bring its counts up to those of its leaves."""
-    for at in range(len(nodes) - 1, -1, -1):
-        node = nodes[at]
-        if node["feature"] != LEAF:
-            first, stop = node["first_child"], node["first_child"] + node["n_children"]
-            gains[at] = node["gain"]
-            for child in range(first, stop):
-                gains[at] += gains[child]
-            for k in range(counts.shape[1]):
-                counts[at, k] = 0.0
-                for child in range(first, stop):
-                    counts[at, k] += counts[child, k]

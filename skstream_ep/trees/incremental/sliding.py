@@ -39,16 +39,18 @@ class Window(NamedTuple):
 
 @kernel
 def slide(
-    forest: Forest,
+    arrays: tuple,
     scratch: Scratch,
-    window: Window,
     X: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
+    first: int,
     position: int,
+    window: Window,
 ) -> int:
-    """Learn rows and forget old ones for as long as there is room; return how many."""
-    for row in range(len(y)):
+    """Learn rows and forget old ones for as long as there is room; return where it stopped."""
+    forest = Forest(*arrays)
+    for row in range(first, len(y)):
         if not has_room(forest):
             return row
         now = position + row

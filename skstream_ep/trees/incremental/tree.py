@@ -3,37 +3,34 @@
 import numpy as np
 
 from skstream_ep._data.block import Block
+from skstream_ep.base import reads_model
 from skstream_ep.trees.incremental.engine import EngineClassifier, feed
-from skstream_ep.trees.incremental.forest import SUBSET_FIXED, SUBSET_PER_LEAF, Forest, new_scratch
+from skstream_ep.trees.incremental.forest import SUBSET_FIXED, SUBSET_PER_LEAF, workspace
 from skstream_ep.trees.incremental.growth import add_votes, learn_rows
 from skstream_ep.trees.incremental.memory import live_part
-from skstream_ep.trees.inspection import TreeInspection
+from skstream_ep.trees.inspection import export_text, tree_properties
 
 ONE_VOTE = np.ones(1)
 
 
-class IncrementalTree(TreeInspection, EngineClassifier):
+class IncrementalTree(EngineClassifier):
     """Base of the incremental trees, which differ in their split bound or in what they forget."""
 
     max_features: float | str | None
     _n_trees = 1  # the first answers; any others are spares
+    n_nodes_, n_leaves_, depth_, feature_importances_ = tree_properties()
+    export_text = reads_model(export_text)
 
-    def _new_forests(self) -> list[Forest]:
-        subsets = self._subsets(self._n_trees, self.max_features)
+    def _start(self) -> None:
         rule = SUBSET_FIXED if self.max_features is None else SUBSET_PER_LEAF
-        return [self._new_forest(subsets, rule)]
+        self._start_forests(1, self._n_trees, self.max_features, rule)
 
     def _learn_run(self, rows: Block) -> None:
-        X, y, weight = rows.X, rows.y, rows.weight
-
-        def learn_from(forest: Forest, start: int) -> int:
-            return learn_rows(forest, new_scratch(forest), X[start:], y[start:], weight[start:])
-
-        self._forests = [feed(self._forests[0], len(y), learn_from, slots_per_row=1)]
+        self._forests = [feed(learn_rows, self._forests[0], rows)]
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
         forest, proba = self._forests[0], np.zeros((len(X), self._n_classes))
-        add_votes(forest, new_scratch(forest), ONE_VOTE, X, proba)
+        add_votes(forest[:], workspace(forest), ONE_VOTE, 0, 1, X, proba)
         return proba
 
     def _seconds_to_learn(self, rows: Block) -> float:
