@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import skstream_ep
-from skstream_ep import drift, evaluation, streams
+from skstream_ep import base, drift, ensemble, evaluation, streams
 from skstream_ep.base import StreamClassifier
 
 PAGE = Path(__file__).with_name("api.md")
@@ -54,7 +54,7 @@ def as_bullet(entry):
 def own_members(kind):
     """The public methods and properties that this package gives a class and documents."""
     for name in dir(kind):
-        owner = next((base for base in kind.__mro__ if name in vars(base)), object)
+        owner = next((each for each in kind.__mro__ if name in vars(each)), object)
         shared = issubclass(kind, StreamClassifier) and name in SHARED_METHODS
         if name.startswith("_") or name.endswith("_") or shared:
             continue
@@ -77,7 +77,7 @@ def entry(name, item, level="###"):
 def reference():
     parts = [HEADER.strip(), *(entry(n, getattr(StreamClassifier, n)) for n in SHARED_METHODS)]
     listed = set()
-    for module in (skstream_ep, evaluation, streams, drift):
+    for module in (skstream_ep, evaluation, streams, drift, base, ensemble):
         parts.append(f"## {module.__name__}")
         for name in sorted(set(module.__all__) - listed, key=str.lower):
             if callable(item := getattr(module, name)):

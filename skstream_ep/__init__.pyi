@@ -1,4 +1,6 @@
+from . import base as base
 from . import drift as drift
+from . import ensemble as ensemble
 from . import evaluation as evaluation
 from . import streams as streams
 from .ensemble.blocks.aue2 import AUE2Classifier as AUE2Classifier

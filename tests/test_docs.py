@@ -45,6 +45,15 @@ def test_the_api_reference_is_current():
 
 
 @every_classifier
-def test_every_parameter_is_documented(kind):
+def test_the_docstring_stands_alone(kind):
+    text = inspect.getdoc(kind)
     for name in kind().get_params():
-        assert re.search(rf"^(\w+, )*{name}\b", inspect.getdoc(kind), re.MULTILINE), name
+        assert re.search(rf"^{name} : .*(\n +.*)?default", text, re.MULTILINE), name
+    assert "As in `" not in text
+    assert "\nReferences\n---" in text
+    assert "\nExamples\n---" in text
+
+
+@every_classifier
+def test_inheritance_is_shallow(kind):
+    assert sum(each.__module__.startswith("skstream_ep") for each in kind.__mro__) <= 4

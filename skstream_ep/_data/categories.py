@@ -195,7 +195,7 @@ class Recency:
         """
         gaps = self.idle[self.is_seen & (self.idle >= 0)] + 1
         usual_gap = (gaps.sum() + 1) / (len(gaps) + 1)
-        self.demand = max(np.count_nonzero(self.idle < 0), 0.9 * self.demand)  # a fading peak
+        self.demand = max(int((self.idle < 0).sum()), 0.9 * self.demand)  # a fading peak
         is_short = self.is_refusing or np.count_nonzero(~is_taken) < 2 * self.demand - 1
         self.idle = np.where(self.is_seen, 0, self.idle + 1).astype(np.int32)
         self.is_seen[:], self.is_refusing, self.waited = False, False, self.waited + 1

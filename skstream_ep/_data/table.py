@@ -103,7 +103,7 @@ def _from_array(X: np.ndarray) -> Table:
     _check_width(X.shape[1])
     if type(X) is not np.ndarray:
         if np.ma.is_masked(X):
-            X = np.where(np.ma.getmaskarray(X), None, np.asarray(X).astype(object))
+            X = np.ma.filled(X.astype(float if X.dtype.kind == "f" else object), np.nan)
         X = np.asarray(X)
     if X.dtype.kind in "fiu":
         return Table(X.shape, None, [(ALL, X)], [])

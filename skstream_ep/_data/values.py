@@ -11,6 +11,7 @@ Kind = Literal["number", "integer", "date", "duration", "bool", "category", "tex
 
 SHORT_COLUMN = 64  # rows; Python codes so few before Arrow has set itself up
 MAX_REMEMBERED, SHORT_LIST = 1024, 128  # lists of names or categories, and the length of each
+TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 _KIND_OF_DTYPE: dict[str, Kind] = {
     "f": "number",
@@ -97,10 +98,9 @@ def as_numbers(values: Any, kind: Kind | None = None) -> np.ndarray | None:
     if kind in ("category", "text", "bool"):
         return None
     if kind in ("date", "duration"):
-        times = np.asarray(as_dates(values).tz_localize(None)) if kind == "date" else None
-        ticks = np.asarray(_as_durations(values)) if times is None else times
-        per_second = np.timedelta64(1, "s") / np.timedelta64(1, np.datetime_data(ticks.dtype)[0])
-        return np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / per_second)
+        times = as_dates(values) if kind == "date" else _as_durations(values)
+        ticks = times.view(np.int64)  # of a date with a zone, these count in UTC
+        return np.where(times.isna(), np.nan, ticks / TICKS_A_SECOND[times.unit])
     if values.dtype == object:
         try:
             return np.where(pd.isna(values), np.nan, values).astype(np.float64)
@@ -110,9 +110,9 @@ def as_numbers(values: Any, kind: Kind | None = None) -> np.ndarray | None:
 
 
 def as_dates(values: Any) -> Any:
-    """A column of kind "date" as a pandas array in UTC. Dates without a zone are taken as UTC."""
+    """A column of kind "date" as a pandas array; in UTC if its cells' zones may differ."""
     if values.dtype != object:
-        return values if values.tz is None else values.tz_convert("UTC")
+        return values
     stamps = [value.start_time if isinstance(value, pd.Period) else value for value in values]
     return pd.to_datetime(stamps, utc=True).array
 
@@ -134,7 +134,7 @@ def _as_durations(values: Any) -> Any:
         value.replace(tzinfo=None).isoformat() if isinstance(value, datetime.time) else value
         for value in values
     ]
-    return pd.to_timedelta(spans)
+    return pd.to_timedelta(spans).array
 
 
 def as_categories(values: Any) -> tuple[np.ndarray, list[Any]]:

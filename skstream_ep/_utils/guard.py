@@ -82,7 +82,8 @@ class Change:
         self._model = model
 
     def __enter__(self) -> Self:
-        self._handlers = handlers = {}
+        handlers: dict[int, Any] = {}
+        self._handlers = handlers
         for number in HELD_SIGNALS:
             if callable(handler := getsignal(number)):
                 handlers[number] = handler

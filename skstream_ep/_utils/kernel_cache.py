@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
-from inspect import getfile, isfunction, ismodule
+from inspect import getfile, isfunction, ismodule, unwrap
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -18,6 +18,7 @@ import numpy as np
 from skstream_ep._utils.internals import FunctionCache, Intrinsic, dumps
 
 DIGEST_BYTES = 32
+CONFIG: Any = numba.config  # its settings are made at run time
 
 
 class KernelCache(FunctionCache):
@@ -30,7 +31,7 @@ class KernelCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._function, self._cache_file = function, self
-        self._folder = Path(numba.config.CACHE_DIR or self.cache_path)
+        self._folder = Path(CONFIG.CACHE_DIR or self.cache_path)
 
     def load(self, key: Any) -> Any:
         """Return the compiled code, or None if its file is absent or damaged."""
@@ -59,7 +60,7 @@ class KernelCache(FunctionCache):
 
     def _path(self, key: Any) -> Path:
         signature, processor = key[:2]
-        versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
+        versions = sys.version, numba.__version__, np.__version__, CONFIG.BOUNDSCHECK
         parts = [signature, processor, versions, *_ingredients(self._function, set())]
         digest = sha256("\n".join(map(str, parts)).encode()).hexdigest()
         return self._folder / f"{self._function.__name__}-{digest[:32]}.nbc"
@@ -68,7 +69,8 @@ class KernelCache(FunctionCache):
 def _ingredients(value: Any, seen: set[int]) -> Iterator[Any]:
     """Describe a value that a kernel uses: code with all that it names, or a constant."""
     if isinstance(value, Intrinsic):  # its file may also register types and operators
-        yield value.__name__, Path(getfile(value.__wrapped__)).read_bytes()
+        definition = unwrap(value)
+        yield definition.__name__, Path(getfile(definition)).read_bytes()
         return
     value = getattr(value, "py_func", value)
     if isfunction(value):

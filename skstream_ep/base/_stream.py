@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from operator import attrgetter, is_
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,6 @@ from skstream_ep._utils.parameters import (
     refuse_changes,
 )
 from skstream_ep._utils.state import parts_of, stamped_pickle, writable
-
-Classifier = TypeVar("Classifier", bound=type["StreamClassifier"])
 
 FIT_STEP_CELLS = 2**17  # `fit` hands a row learner so many values at a time, so Ctrl-C can stop it
 
@@ -319,7 +317,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _check_parameters(self) -> None:
         # Validating costs as much as learning hundreds of rows, so it is done on change only.
-        values, inner = parameter_getter(type(self))(self), self.__dict__.get("estimator")
+        values = parameter_getter(type(self))(self)
+        inner: Any = self.__dict__.get("estimator")
         if is_ours := inner is not None and isinstance(inner, StreamClassifier):
             values += parameter_getter(type(inner))(inner)
         if self._checked_parameters and all(map(is_, values, self._checked_parameters)):
@@ -362,27 +361,6 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(writable(state))
-
-
-def without_sample_weight(kind: Classifier) -> Classifier:
-    """Class decorator for a classifier that cannot honour row weights, and so takes none."""
-
-    def fit(self: Any, X: ArrayLike, y: ArrayLike) -> Any:
-        """Start afresh and learn the rows `X` and their labels `y`, in order. Returns the model."""
-        return self._update(X, y, None, None, is_fit=True)
-
-    def partial_fit(self: Any, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Any:
-        """Learn the next rows `X` of the stream, and their labels `y`. Returns the model.
-
-        New classes and categories may appear at any time. `classes` gives classes a column in
-        `predict_proba` before they appear; if given, it must list every label in `y`.
-        """
-        return self._update(X, y, classes, None, is_fit=False)
-
-    for method in (fit, partial_fit):
-        method.__qualname__ = f"{kind.__qualname__}.{method.__name__}"
-        setattr(kind, method.__name__, method)
-    return kind
 
 
 def _named_like(table: Table) -> Any:

@@ -91,7 +91,8 @@ def _update(member: Any, rows: Block) -> Any:
 
 
 def _as_taken_by(member: Any, rows: Block) -> Block:
-    return rows if _takes_weights(type(member)) or (rows.weight == 1).all() else resampled(rows)
+    kind: Any = type(member)
+    return rows if _takes_weights(kind) or (rows.weight == 1).all() else resampled(rows)
 
 
 @cache
