@@ -1,196 +1,175 @@
-"""Columns of categories, and the labels."""
+"""Columns of categories, identifiers and free text."""
 
+import re
 import unicodedata
 import warnings
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._numbers import Numbers, are_numbers
-from skstream_ep.io._source import BadValue, refuse, show
+from skstream_ep.io._numbers import is_any_number
+from skstream_ep.io._source import blank_out, matches, refuse, show
 
-MAX_CLASSES = 1000
-_MAX_REMEMBERED = 2000
 FEW_VALUES = 20
-# Curly apostrophes, dashes and full-width letters.
-_TYPEWRITER = {0x2019: ord("'"), 0x2013: ord("-")} | {0xFEE0 + i: i for i in range(0x21, 0x7F)}
-_TRUTHS = ("false", "true")
+_MAX_REMEMBERED = 2000
+_KNOWN_ROWS = 100  # a spelling from earlier rows counts as at least so many
+_WORDS = re.compile(r"[^\d\s]{1,40}(?: [^\d\s]{1,40}){0,3}")
+_KEEP_APART = "name the column in `categorical`"
+_TYPEWRITER = str.maketrans("\u2019\u2013", "'-")
 
 
 class Categories:
-    """Converts a column to a pandas categorical, whose dtype changes only for a new value.
+    """Converts a column to a pandas categorical.
 
-    With `as_typed`, "yes", "Yes" and "YES." are one value, spelled as it first appears.
+    While the values are few, the dtype changes only for a new one. `allowed` are declared values.
     With `words_only`, many different numbers mean that the column has changed its type.
     """
-
-    _dtype: pd.CategoricalDtype
 
     def __init__(
         self,
         missing: Collection[str] = (),
         allowed: list[str] | None = None,
-        as_typed: bool = False,
+        spellings: "Spellings | None" = None,
         words_only: bool = False,
     ) -> None:
-        self.missing, self.as_typed, self.words_only = missing, as_typed, words_only
-        self.allowed = None if allowed is None else list(dict.fromkeys(map(_tidy, allowed)))
-        self.name = ""
-        self._has_warned = False
-        self._forget()
+        self.missing, self.spellings, self.words_only = missing, spellings, words_only
+        self.allowed = None if allowed is None else _tidy(pa.array(allowed, pa.string()))
+        self.has_code_na: bool | None = None  # None until other values show it
+        self.words = pa.array([], pa.string())
+        self._dtype = pd.CategoricalDtype(pd.Index([], dtype=object))
 
     def __call__(self, values: pa.Array) -> pd.Categorical:
-        if pa.types.is_floating(values.type):
-            values = pc.if_else(pc.is_nan(values), None, values)
-        encoded = values.cast(pa.string()).dictionary_encode()
-        indices = encoded.indices.fill_null(-1).to_numpy()
-        words = [_tidy(word) for word in encoded.dictionary.to_pylist()]
-        if self.allowed is not None and (unknown := set(words).difference(self.allowed)):
-            is_unknown = np.array([*(word in unknown for word in words), False])
-            refuse(values, is_unknown[indices], "is not among the values declared for it")
-        if len(self._words) > _MAX_REMEMBERED:
-            self._forget()
-        codes = [-1 if word in self.missing else self._code(word) for word in words]
-        if len(self._words) != len(self._dtype.categories):
+        words, indices = self.distinct(values)
+        known = self.words if len(self.words) <= _MAX_REMEMBERED else self.words[:0]
+        coded = pa.concat_arrays([known, words]).dictionary_encode()
+        if not coded.dictionary.equals(self.words):
+            self.words = coded.dictionary
+            self._dtype = pd.CategoricalDtype(pd.Index(self.words.to_numpy(False), dtype=object))
             if self.words_only:
                 self._refuse_numbers(values)
-            self._dtype = pd.CategoricalDtype(pd.Index(self._words, dtype=object))
-        return pd.Categorical.from_codes(
-            np.array([*codes, -1])[indices], dtype=self._dtype, validate=False
-        )
+        codes = np.append(coded.indices[len(known) :].fill_null(-1).to_numpy(), -1)
+        return pd.Categorical.from_codes(codes[indices], dtype=self._dtype, validate=False)
+
+    def distinct(self, values: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        """What each distinct cell is read as, null if missing, and each row's index or -1."""
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        coded = values.cast(pa.string()).dictionary_encode()
+        indices = coded.indices.fill_null(-1).to_numpy()
+        missing = [marker for marker in self.missing if marker != "NA" or not self.has_code_na]
+        words = blank_out(_tidy(coded.dictionary), missing)
+        if self.allowed is not None:
+            is_unknown = np.asarray(pc.and_not(words.is_valid(), pc.is_in(words, self.allowed)))
+            problem = "is not among the values declared for it"
+            refuse(values, np.append(is_unknown, False)[indices], problem)
+        if self.spellings is not None:
+            words = self.spellings.merged(words, np.bincount(indices + 1, minlength=1)[1:])
+        return words, indices
+
+    def known(self) -> list[str]:
+        """The words met so far, if they are few."""
+        if self.spellings is not None:
+            return self.spellings.known()
+        return self.words.to_pylist() if len(self.words) <= _MAX_REMEMBERED / 2 else []
+
+    def study(self, values: pa.Array) -> None:
+        """Decide whether NA is one code among its like, from values without the missing ones."""
+        if self.has_code_na is None and len(words := pc.unique(values.drop_null())):
+            n_alike = pc.match_substring_regex(words, "^[A-Z][A-Z]$").true_count
+            are_regions = pc.is_in(words, pa.array(["EMEA", "APAC", "LATAM"])).true_count
+            self.has_code_na = 2 * n_alike > len(words) or are_regions > 0
 
     def _refuse_numbers(self, values: pa.Array) -> None:
-        words = pa.array(self._words, pa.string())
-        n_numbers = pc.sum(are_numbers(words)).as_py()
-        self.words_only = len(words) - n_numbers <= FEW_VALUES
+        n_numbers = is_any_number(self.words).sum()
+        self.words_only = len(self.words) - n_numbers <= FEW_VALUES
         if self.words_only and n_numbers > FEW_VALUES:
             refuse(
                 values,
-                are_numbers(pc.utf8_trim_whitespace(values)),
-                f"is a number, but above it stands {show(self._words[0])}. List such words in "
+                is_any_number(pc.utf8_trim_whitespace(values)),
+                f"is a number, but above it stands {show(self.words[0])}. List such words in "
                 "`missing`, or name the column in `categorical` or `drop`",
             )
 
-    def _forget(self) -> None:
-        self._words: list[str] = []
-        self._codes: dict[str, int] = {}
-        self._dtype = pd.CategoricalDtype(pd.Index([], dtype=object))
 
-    def _code(self, word: str) -> int:
-        code = self._codes.setdefault(_gist(word) if self.as_typed else word, len(self._words))
-        if code == len(self._words):
-            self._words.append(word)
-        elif self._words[code] != word and not self._has_warned:
+class Spellings:
+    """Reads a stray "YES" or "yes." as the usual "yes". Spellings that are both common stay apart.
+
+    `learned` are spellings from earlier files. A file that uses none of them is taken to spell
+    the same values in its own way.
+    """
+
+    def __init__(self, column: str, learned: Iterable[str] = ()) -> None:
+        self.column, self._has_warned = column, False
+        self._by_gist: dict[str, list[str]] = {}
+        for word in learned:
+            if gist := _gist(word):
+                self._by_gist.setdefault(gist, []).append(word)
+        self._unused = set(self.known())
+
+    def known(self) -> list[str]:
+        return [word for spellings in list(self._by_gist.values()) for word in spellings]
+
+    def merged(self, words: pa.Array, counts: np.ndarray) -> pa.Array:
+        """Respell the strays among distinct `words`, each of which fills `counts` rows."""
+        is_candidate = matches(words, r"^\D+$")
+        if len(words) > min(max(FEW_VALUES, counts.sum() / 5), _MAX_REMEMBERED / 2):
+            # Among identifiers and free text, only a frequent word has strays.
+            keys = pc.utf8_lower(pc.utf8_rtrim(words, "."))
+            frequent = keys.filter(counts >= max(FEW_VALUES, counts.sum() / 100))
+            wanted = pa.concat_arrays([frequent, pa.array(list(self._by_gist), pa.string())])
+            is_candidate = is_candidate & np.asarray(pc.is_in(keys, wanted))
+        n_rows: dict[str, int] = {}
+        candidates = words.filter(is_candidate).to_pylist()
+        for word, n in zip(candidates, counts[is_candidate].tolist(), strict=True):
+            n_rows[word] = n_rows.get(word, 0) + n
+        if not self._unused.isdisjoint(n_rows):
+            self._unused = set()
+        known, strays = set(self.known()), {}
+        for word in sorted((w for w in n_rows if w not in known), key=lambda w: -n_rows[w]):
+            if not (gist := _gist(word)):
+                continue
+            if spellings := self._by_gist.setdefault(gist, []):
+                usual = spellings[0]
+                n_usual = max(n_rows.get(usual, 0), _KNOWN_ROWS * (usual in known))
+                if usual in self._unused or n_rows[word] <= 1 + n_usual / 20:
+                    strays[word] = usual
+                    self._warn(
+                        f"{show(word)} is read as {show(usual)}. If they differ, {_KEEP_APART}"
+                    )
+                    continue
+                self._warn(f"{show(word)} and {show(usual)} are both common, so they stay apart")
+            spellings.append(word)
+        if len(self._by_gist) > _MAX_REMEMBERED:
+            self._by_gist = {g: s for g, s in self._by_gist.items() if s[0] in n_rows}
+        if not strays:
+            return words
+        usuals = pa.array(strays.values()).take(pc.index_in(words, pa.array(strays.keys())))
+        return pc.coalesce(usuals, words)
+
+    def _warn(self, problem: str) -> None:
+        if not self._has_warned:
             self._has_warned = True
-            warnings.warn(
-                f"In column {show(self.name)}, {show(word)} is read as {show(self._words[code])}. "
-                "If they differ, name the column in `categorical`",
-                stacklevel=2,
-            )
-        return code
+            warnings.warn(f"In column {show(self.column)}, {problem}", stacklevel=2)
 
 
-def _tidy(word: str) -> str:
+def _tidy(words: pa.Array) -> pa.Array:
     """Remove the differences that cannot be seen."""
-    if not word.isascii():
-        word = unicodedata.normalize("NFC", word).replace("\u00a0", " ")
-    return word.strip().rstrip("\0")
+    is_other = pc.invert(pc.string_is_ascii(words))
+    if is_other.true_count:
+        composed = [unicodedata.normalize("NFC", w) for w in words.filter(is_other).to_pylist()]
+        spaced = pc.replace_substring(pa.array(composed), "\u00a0", " ")
+        words = pc.replace_with_mask(words, is_other, spaced)
+    return pc.ascii_rtrim(pc.utf8_trim_whitespace(words), "\0")
 
 
-def _gist(word: str) -> str:
-    """Fold the usual ways to type a word, but not codes such as "A", "Aa" or "xKq"."""
-    if not word.isascii():
-        word = word.translate(_TYPEWRITER)
+def _gist(word: str) -> str | None:
+    """Fold the usual ways to type a few words. Codes such as "A", "xKq" or "a7" have no gist."""
+    word = unicodedata.normalize("NFKC", word).translate(_TYPEWRITER)
     if word.endswith(".") and word[-2:-1].isalpha():
         word = word[:-1]
-    lower = word.lower()
-    if word == lower or len(set(lower)) < 2:
-        return word
-    return lower if word in (word.upper(), word.capitalize(), word.title()) else word
-
-
-class Labels:
-    """Converts the target to integers, booleans or strings, whichever its first rows hold."""
-
-    def __init__(self, converter: Any, allow_missing: bool) -> None:
-        self.converter, self.allow_missing = converter, allow_missing
-        self._kind: type | None = None
-        self._seen: set[Any] = set()
-
-    def __call__(self, values: pa.Array) -> np.ndarray:
-        if isinstance(self.converter, Numbers):
-            labels, is_missing = self._whole_numbers(values)
-        else:
-            labels, is_missing = self._words(values)
-        self._count(labels, is_missing)
-        if not is_missing.any():
-            return labels
-        if not self.allow_missing:
-            raise BadValue(
-                int(is_missing.argmax()),
-                "the label is missing. Fill it in, or accept such rows with `allow_unlabelled`; "
-                "if a class is called NA or the like, set `missing`",
-            )
-        return np.where(is_missing, np.array(None), labels.astype(object))
-
-    def _whole_numbers(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        numbers = self.converter(values)
-        is_missing = np.isnan(numbers)
-        numbers = np.where(is_missing, 0, numbers)
-        refuse(
-            values,
-            (numbers != np.floor(numbers)) | (np.abs(numbers) >= 2**53),
-            "makes this a continuous target, and a classifier needs classes. Choose another "
-            "`target`, or name it in `categorical` if these are classes",
-        )
-        known = numbers[~is_missing]
-        if not self._seen and len(pd.unique(known)) > max(len(known) / 2, 2 * FEW_VALUES):
-            raise BadValue(
-                0,
-                "most rows have a number of their own, so this is a continuous target or an "
-                "identifier. Choose another `target`, or name it in `categorical` if these are "
-                "classes",
-            )
-        return numbers.astype(np.int64), is_missing
-
-    def _words(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        column = self.converter(values)
-        words = list(column.categories)
-        if self._kind is None and words:
-            self._kind = _label_type(words, self.converter.allowed)
-        if self._kind is bool:
-            words = [word.lower() for word in words]
-            is_other = np.array([*(word not in _TRUTHS for word in words), False])
-            refuse(values, is_other[column.codes], "is neither true nor false, unlike those above")
-            classes = np.array([*(word == "true" for word in words), False])
-        elif self._kind is int:
-            classes = np.array([*map(int, words), 0])
-        else:
-            classes = np.array([*words, ""], dtype=object)
-        return classes[column.codes], column.codes < 0
-
-    def _count(self, labels: np.ndarray, is_missing: np.ndarray) -> None:
-        for label in pd.unique(labels[~is_missing]):
-            self._seen.add(label)
-            if len(self._seen) > MAX_CLASSES:
-                raise BadValue(
-                    int(np.argmax(labels == label)),
-                    f"the target has more than {MAX_CLASSES:,} different values, so it is "
-                    "continuous or an identifier. Choose another `target`",
-                )
-
-
-def _label_type(words: list[str], declared: list[str] | None) -> type:
-    if all(word.lower() in _TRUTHS for word in declared or words):
-        return bool
-    if declared and all(_is_integer(word) for word in declared):
-        return int
-    return str
-
-
-def _is_integer(word: str) -> bool:
-    return word.removeprefix("-").isdecimal() and len(word) < 16 and str(int(word)) == word
+    is_usual_case = word in (word.lower(), word.upper(), word.capitalize(), word.title())
+    is_word = is_usual_case and len(set(word.lower())) > 1 and _WORDS.fullmatch(word)
+    return word.lower() if is_word else None

@@ -1,123 +1,233 @@
-"""Dates and times of day."""
+"""Dates, times of day and their zones."""
 
-import re
-from collections.abc import Collection
+import zoneinfo
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._source import refuse, trimmed
+from skstream_ep.io._source import REMEDY, blank_out, matches, refuse, trimmed
 
-_MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec"
-_MONTHS = pa.array(_MONTH_NAMES.split())
+OFFSET = r"(?P<zone_hour>[-+]\d\d?):?(?P<zone_minute>\d\d)?"
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<zone_hour>[-+]\d\d):?(?P<zone_minute>\d\d)?)?"
+    rf" ?(?P<utc>z|utc|gmt)?(?:{OFFSET})?"
 )
-_NAME = r"(?P<month>[a-z]{3})[a-z]{0,6}\.?"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_DAYS = {
-    "ymd": r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-    "dmy": rf"(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.]{_YEAR}",
-    "mdy": rf"(?P<month>\d\d?)[-/.](?P<day>\d\d?)[-/.]{_YEAR}",
-    "d-name-y": rf"(?P<day>\d\d?)\.?[- /]{_NAME}[- /]{_YEAR}",
-    "name-d-y": rf"{_NAME} (?P<day>\d\d?),? {_YEAR}",
+_DAY = r"\d+[-/.]\d+[-/.]\d+|\d+\.?[- /][a-z]{3,9}\.?[- /]\d+|[a-z]{3,9}\.? \d+,? \d+"
+_DATE = rf"^(?P<day>{_DAY})(?:(?:t|,? +){_CLOCK})?$"
+# pandas' formats for a day whose parts are set off by spaces.
+_FORMATS = {
+    None: ["%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y"],
+    "dmy": ["%d %m %Y", "%d %m %y"],
+    "mdy": ["%m %d %Y", "%m %d %y"],
 }
-_PATTERNS = {order: f"^{day}(?:(?:t|,? +){_CLOCK})?$" for order, day in _DAYS.items()}
-_PATTERNS["clock"] = f"^{_CLOCK}$"
-ORDERS = list(_PATTERNS)
-NOT_A_DATE = (
-    "is not a date like the others in its column. Correct it, list it in `missing`, "
-    "or name the column in `categorical` or `drop`"
+# Many zones share their rules; these name the commonest ones.
+_USUAL_ZONES = (
+    "Europe/Berlin Europe/London Europe/Athens America/New_York America/Chicago America/Denver "
+    "America/Los_Angeles Australia/Sydney"
 )
-_JAVA_FIELDS = {
-    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "H": "%H",
-    "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "EEEE": "%A", "E": "%a", "Z": "%z",
-    "X": "%z", "z": "%Z", "D": "%j", "y": "%Y",
-}  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass
 class Dates:
-    """Converts a column to datetimes, in UTC where a zone is given, or a clock to seconds."""
+    """Converts a column to datetimes."""
 
-    order: str
+    missing: Collection[str] = ()
+    order: str | None = None  # of day and month in 01/02/2024; None until a value shows it
+    zone: str | None = None
+    is_in_doubt: bool = False
+    may_change_offset: bool = False
+    offsets: list[pd.Series] = field(default_factory=list)  # seconds ahead of UTC, by instant
+
+    def __call__(self, values: pa.Array) -> Any:
+        is_typed = pa.types.is_timestamp(values.type) or pa.types.is_date(values.type)
+        clock_times, offsets = (
+            self._typed(values) if is_typed else self._read(values.cast(pa.string()))
+        )
+        instants = clock_times - duration(np.nan_to_num(offsets))
+        if self.zone is None:
+            return instants
+        zone = pa.timestamp("us", self.zone).to_pandas_dtype().tz
+        stamps = pd.DatetimeIndex(instants, tz="UTC").tz_convert(zone).array
+        if (is_local := np.isnan(offsets) & ~np.isnat(clock_times)).any():
+            local = pd.DatetimeIndex(clock_times[is_local])
+            stamps[is_local] = local.tz_localize(zone, np.ones(len(local), bool), "shift_forward")
+        return stamps
+
+    def parse(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Return the times as written, NaT for what is no date, and offsets, NaN for none."""
+        fields = extract(values, _DATE)
+        seconds, offsets = read_clock(fields)
+        return _days(fields["day"], self.order) + duration(seconds), offsets
+
+    def fits(self, values: pa.Array) -> np.ndarray:
+        """Which values are dates, with either the day or the month first."""
+        days = extract(values, _DATE)["day"]
+        return ~(np.isnat(_days(days, "dmy")) & np.isnat(_days(days, "mdy")))
+
+    def study(self, values: pa.Array) -> None:
+        """Take the order of day and month from values that show it, and gather the offsets."""
+        if _plain_iso(values) is not None:
+            return
+        zoned = _zoned_iso(values)
+        if self.order is None and zoned is None:
+            days = extract(values, _DATE)["day"]
+            n_plain, n_dmy, n_mdy = ((~np.isnat(_days(days, order))).sum() for order in _FORMATS)
+            self.order = None if n_dmy == n_mdy else "dmy" if n_dmy > n_mdy else "mdy"
+            self.is_in_doubt = not self.order and (self.is_in_doubt or n_dmy > n_plain)
+        clock_times, offsets = zoned or self.parse(values)
+        seen = pd.Series(offsets, clock_times - duration(offsets)).dropna().sort_index()
+        seen = seen[seen.index.notna()]
+        # The first and last instant of each offset in a day pin down when the clocks change.
+        day_and_offset = seen.index.to_numpy("M8[D]").astype(np.int64) + seen.to_numpy() / 1e6
+        keys = pd.Index(day_and_offset)
+        if len(seen):
+            self.may_change_offset |= not matches(values[:100], "(?i)(z|utc)$").all()
+            self.offsets.append(seen[~keys.duplicated() | ~keys.duplicated("last")])
+
+    def settle_zone(self) -> None:
+        """Choose a zone in which every time reads as it was written; failing that, UTC."""
+        if not self.offsets:
+            return
+        seen, self.offsets = pd.concat(self.offsets), []
+        instants, written = seen.index.tz_localize("UTC"), seen.index + duration(seen.to_numpy())
+
+        def keeps_times(zone: str) -> bool:
+            return bool((instants.tz_convert(zone).tz_localize(None) == written).all())
+
+        self.zone = next(filter(keeps_times, _zones(self.zone, seen.unique())), "UTC")
+
+    def _read(self, values: pa.Array) -> tuple[np.ndarray, Any]:
+        if found := self.quickly(values):
+            return found
+        values = trimmed(values, self.missing)
+        clock_times, offsets = self.quickly(values) or self.parse(values)
+        if (bad := np.isnat(clock_times) & np.asarray(values.is_valid())).any():
+            self.explain(values, bad)
+        return clock_times, offsets
+
+    def quickly(self, values: pa.Array) -> tuple[np.ndarray, Any] | None:
+        """Read ISO 8601, the usual case. Return None if any value is not, or is a marker."""
+        if any(marker[:1].isdigit() for marker in self.missing):
+            values = blank_out(values, self.missing)
+        stamps = _plain_iso(values)
+        return _zoned_iso(values) if stamps is None else (stamps, np.full(len(stamps), np.nan))
+
+    def explain(self, values: pa.Array, bad: np.ndarray) -> None:
+        if self.order is None:
+            doubt = "could have the day or the month first; set `date_order` to dmy or mdy"
+            refuse(values, bad & self.fits(values), doubt)
+        refuse(values, bad, f"is not a date like the others in its column. {REMEDY}")
+
+    def _typed(self, values: pa.Array) -> tuple[np.ndarray, Any]:
+        exactly = pc.CastOptions(pa.timestamp("us"), allow_time_truncate=True)
+        stamps = values.cast(options=exactly).to_numpy(zero_copy_only=False)
+        if listed := [marker for marker in self.missing if marker[:1].isdigit()]:
+            markers = self.parse(pa.array(listed))[0]
+            stamps = np.where(np.isin(stamps, markers), np.datetime64("NaT", "us"), stamps)
+        return stamps, np.full(len(stamps), 0 if getattr(values.type, "tz", None) else np.nan)
+
+
+@dataclass
+class Clock:
+    """Converts times of day to seconds since midnight."""
+
     missing: Collection[str] = ()
 
     def __call__(self, values: pa.Array) -> np.ndarray:
-        if self.order == "ymd":
-            with suppress(pa.ArrowInvalid):
-                stamps = values.cast(pa.timestamp("us"), safe=False)
-                return stamps.to_numpy(zero_copy_only=False)
         values = trimmed(values, self.missing)
-        stamps = self.parse(values)
-        refuse(values, np.isnan(stamps) & np.asarray(values.is_valid()), NOT_A_DATE)
-        return stamps
+        seconds = self.parse(values)
+        bad = np.isnan(seconds) & np.asarray(values.is_valid())
+        refuse(values, bad, f"is not a time like the others in its column. {REMEDY}")
+        return seconds
 
     def parse(self, values: pa.Array) -> np.ndarray:
-        """Return NaT or NaN for whatever is not a date in this order."""
-        text = pc.replace_substring_regex(pc.ascii_lower(values), "[\u00a0\u202f]", " ")
-        parts = pc.extract_regex(text, _PATTERNS[self.order])
-        fields = dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
-        seconds = _seconds(fields)
-        if self.order == "clock":
-            return seconds
-        year, day = _figures(fields["year"]), _figures(fields["day"])
-        year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
-        if "name" in self.order:
-            month = _figures(pc.index_in(fields["month"], _MONTHS)) + 1
-        else:
-            month = _figures(fields["month"])
-        months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).view("M8[M]")
-        days = months.astype("M8[D]") + np.nan_to_num(day - 1).astype(np.int64)
-        stamps = days.astype("M8[us]") + np.rint(np.nan_to_num(seconds) * 1e6).astype(np.int64)
-        is_valid = (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-        stamps[~is_valid | np.isnan(seconds)] = np.datetime64("NaT", "us")
-        return stamps
+        seconds, offsets = read_clock(extract(values, f"^{_CLOCK}$"))
+        return seconds - np.nan_to_num(offsets)
 
 
-def _figures(values: pa.Array) -> np.ndarray:
-    """Read a field of the pattern: 0 where it was left out, NaN where nothing matched."""
-    if pa.types.is_string(values.type):
-        values = pc.if_else(pc.equal(values, ""), "0", values)
-    return values.cast(pa.float64()).to_numpy(zero_copy_only=False)
+def extract(values: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """The pattern's groups in lower case: "" where one is left out, null where nothing matches."""
+    text = pc.ascii_lower(values)
+    if pc.string_is_ascii(text).false_count:
+        text = pc.replace_substring_regex(text, "[\u00a0\u202f]", " ")
+    parts = pc.extract_regex(text, pattern)
+    return dict(zip((group.name for group in parts.type), parts.flatten(), strict=True))
 
 
-def _seconds(fields: dict[str, pa.Array]) -> np.ndarray:
-    hour, minute, second, zone_hour, zone_minute = (
-        _figures(fields[name]) for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
-    )
-    is_am, is_pm = (np.asarray(pc.equal(fields["half"], h).fill_null(False)) for h in ("am", "pm"))
+def read_clock(fields: Mapping[str, pa.Array]) -> tuple[np.ndarray, np.ndarray]:
+    """Return seconds since midnight, and the offset from UTC in seconds, NaN if none is given.
+
+    pandas reads neither 24:00, nor a leap second, nor a column with several offsets.
+    """
+    hour, minute, second = (figures(fields[name]) for name in ("hour", "minute", "second"))
+    is_am, is_pm = (_equals(fields["half"], half) for half in ("am", "pm"))
     is_valid = (hour <= np.where(is_am | is_pm, 12, 24)) & (minute < 60) & (second < 61)
     hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
-    minutes = (hour - zone_hour) * 60 + minute - np.copysign(zone_minute, zone_hour)
-    return np.where(is_valid, minutes * 60 + second, np.nan)
+    return np.where(is_valid, (hour * 60 + minute) * 60 + second, np.nan), _offsets(fields)
 
 
-@dataclass(frozen=True)
-class JavaDates:
-    """Converts a column by the SimpleDateFormat pattern that an ARFF header gives."""
-
-    pattern: str | None
-
-    def __call__(self, values: pa.Array) -> np.ndarray:
-        if self.pattern is None:
-            return Dates("ymd")(values)
-        form = re.sub(r"'([^']*)'|([A-Za-z])\2*|%", _translate, self.pattern)
-        text = values.to_numpy(zero_copy_only=False)
-        stamps = pd.to_datetime(text, format=form, errors="coerce", utc=True)
-        is_bad = stamps.isna() & np.asarray(values.is_valid())
-        refuse(values, is_bad, f"does not fit the declared date format {self.pattern!r}")
-        return stamps.tz_localize(None).to_numpy("M8[us]")
+def figures(values: pa.Array) -> np.ndarray:
+    """Read a group of digits: 0 where it was left out, NaN where nothing matched."""
+    return pc.if_else(_equals(values, ""), "0", values).cast(pa.float64()).to_numpy(False)
 
 
-def _translate(match: re.Match[str]) -> str:
-    if match[2] is None:
-        return (match[0].strip("'") or "'").replace("%", "%%")
-    if match[2] not in _JAVA_FIELDS:
-        raise ValueError(f"the letter {match[2]!r} in the date format {match.string!r} is unknown")
-    return _JAVA_FIELDS.get(match[0], _JAVA_FIELDS[match[2]])
+def duration(seconds: np.ndarray) -> np.ndarray:
+    return np.rint(seconds * 1e6).astype("m8[us]")
+
+
+def to_days(text: Any, form: str) -> np.ndarray:
+    return pd.to_datetime(text, format=form, errors="coerce").to_numpy("M8[us]", copy=True)
+
+
+def _equals(values: pa.Array, text: str) -> np.ndarray:
+    return np.asarray(pc.equal(values, text).fill_null(False))
+
+
+def _offsets(fields: Mapping[str, pa.Array]) -> np.ndarray:
+    hours, minutes = figures(fields["zone_hour"]), figures(fields["zone_minute"])
+    is_absent = (_equals(fields["zone_hour"], "") & _equals(fields["utc"], "")) | (abs(hours) > 23)
+    return np.where(is_absent, np.nan, hours * 3600 + np.copysign(minutes, hours) * 60)
+
+
+def _days(days: pa.Array, order: str | None) -> np.ndarray:
+    coded = days.dictionary_encode()
+    text = pc.replace_substring_regex(coded.dictionary, r"([a-z]{3})[a-z]*", r"\1")
+    text = pc.replace_substring_regex(text, "[-/., ]+", " ").to_numpy(zero_copy_only=False)
+    stamps = np.full(len(text) + 1, np.datetime64("NaT", "us"))
+    for form in dict.fromkeys(_FORMATS[order] + _FORMATS[None]):
+        if len(unread := np.flatnonzero(np.isnat(stamps[:-1]))):
+            stamps[unread] = to_days(text[unread], form)
+    return stamps[coded.indices.fill_null(-1).to_numpy()]
+
+
+def _plain_iso(values: pa.Array, zone: str | None = None) -> np.ndarray | None:
+    with suppress(pa.ArrowInvalid):
+        values[:8].cast(pa.timestamp("us", zone))  # a cast that fails is slow
+        return values.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
+    return None
+
+
+def _zoned_iso(values: pa.Array) -> tuple[np.ndarray, np.ndarray] | None:
+    if (instants := _plain_iso(values, "UTC")) is None:
+        return None
+    ends = pc.ascii_ltrim(pc.utf8_slice_codeunits(values, -6), "0123456789:.").dictionary_encode()
+    offsets = _offsets(extract(ends.dictionary, rf"(?:(?P<utc>z)|{OFFSET})$"))
+    offsets = np.append(offsets, np.nan)[ends.indices.fill_null(-1).to_numpy()]
+    return instants + duration(offsets), offsets
+
+
+def _zones(known: str | None, offsets: np.ndarray) -> Iterator[str]:
+    if known:
+        yield known
+    if len(offsets) == 1:
+        hours, minutes = divmod(abs(int(offsets[0])) // 60, 60)
+        yield f"{'-' if offsets[0] < 0 else '+'}{hours:02}:{minutes:02}" if offsets[0] else "UTC"
+    elif len(offsets) == 2:
+        yield from _USUAL_ZONES.split()
+        yield from sorted(zone for zone in zoneinfo.available_timezones() if "/" in zone)

@@ -1,193 +1,170 @@
 """CSV, TSV and their kin, as tables of text."""
 
-import csv
 import re
-from collections.abc import Collection, Iterator
-from functools import partial, reduce
-from itertools import chain
+from collections import Counter
+from collections.abc import Collection, Generator, Iterator
 from pathlib import Path
-from typing import TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._layout import Layout, find_layout, split_rows
-from skstream_ep.io._source import (
-    Record,
-    Source,
-    open_text,
-    parse_plain,
-    read_line,
-    show,
-    split_lines,
-    tabulate,
-    whole_lines,
-)
+from skstream_ep.io._dialect import Dialect, Records
+from skstream_ep.io._header import TextRow, below_titles, filled_width, find_header
+from skstream_ep.io._source import Chunk, TableFile, check_width, show
+from skstream_ep.io._text import MAX_LINE_LENGTH, open_text
 
-_HEAD_LINES = 200
-_HEAD_LENGTH = 2**18
+_HEAD_LINES, _LEAST_HEAD_LINES, _HEAD_LENGTH = 200, 30, 2**18
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
-def open_delimited(
-    path: Path,
-    encoding: str,
-    separator: str | None,
-    header: bool | None,
-    skip_lines: int,
-    target: str | int | None,
-    missing: Collection[str],
-) -> Source:
-    with open_text(path, encoding) as text:
-        _skip(text, skip_lines)
-        head = _read_head(text)
-    if head and head[0].count("\0") > 1:
-        raise ValueError(
-            "it is not plain text; if it was saved as UTF-16, set `encoding` to utf-16"
-        )
-    if next((line for line in head if line.strip()[:1] not in "%"), "").lower().startswith("@rel"):
-        raise ValueError("it is ARFF, so its name must end in .arff")
-    layout = find_layout(head, separator, header, skip_lines, target, missing)
-    return Source(
-        layout.names,
-        partial(_chunks, path, encoding, layout, missing),
-        unnamed_index=not layout.names[0] and all(layout.names[1:]) and len(layout.names) > 2,
-        separator=layout.separator,
-    )
+class DelimitedFile(TableFile):
+    """`expected` are column names known in advance, which point to the header."""
 
+    def __init__(
+        self,
+        path: Path,
+        encoding: str,
+        separator: str | None,
+        header: bool | None,
+        skip_lines: int,
+        expected: Collection[str],
+        missing: Collection[str],
+    ) -> None:
+        super().__init__(path)
+        self.encoding, self.header_text = encoding, ""
+        head = self._head(skip_lines)
+        if head and (hint := re.fullmatch(r'"?sep=([^"\n])"?[,;\s]*', head[0])):
+            separator, head, skip_lines = separator or hint[1], head[1:], skip_lines + 1
+        if not any(map(str.strip, head)):
+            raise ValueError("it is empty")
+        self.dialect = Dialect.find(head, separator)
+        self.separator = self.dialect.separator
+        rows = self._rows(head, skip_lines + 1)
+        widths = Counter(len(row.cells) for row in rows)
+        # Cells in a line, which may end in unnamed empty ones.
+        self.width = width = max(widths, key=lambda width: (width > 1, widths[width], width))
+        top = None if header is False else find_header(rows, width, bool(header), expected, missing)
+        body = below_titles(rows, width) if top is None else rows[top + 1 :]
+        n_used = max((filled_width(row.cells[:width]) for row in body), default=0)
+        self.first_line = body[0].line if body else rows[-1].line + 1
+        if top is not None:
+            line, cells = rows[top]
+            self.names, self.header_text = cells[: filled_width(cells)], head[line - skip_lines - 1]
+            self.width = max(width, len(self.names))
+            # R writes no name above its row names, which leaves the header one cell short.
+            if len(cells) == len(self.names) == n_used - 1 == width - 1:
+                if len({row.cells[0] for row in body}) < len(body):
+                    raise ValueError(f"the header in line {line} has fewer names than the rows")
+                self.names.insert(0, "")
+        self.names += [""] * (n_used - len(self.names))
+        check_width(len(self.names))
+        if not self.names:
+            raise ValueError("it holds no table")
 
-def _skip(text: TextIO, n_lines: int) -> None:
-    for _ in range(n_lines):
-        if not read_line(text):
-            break
+    def _head(self, skip_lines: int) -> list[str]:
+        head: list[str] = []
+        with open_text(self.path, self.encoding) as text:
+            text.skip(skip_lines)
+            length = 0
+            while len(head) < (_HEAD_LINES if length < _HEAD_LENGTH else _LEAST_HEAD_LINES) and (
+                line := text.line()
+            ):
+                head.append(line.removesuffix("\n") + "\n")
+                length += len(line)
+        if head and head[0].count("\0") > 1:
+            raise ValueError("it is not plain text; if it was saved as UTF-16, set `encoding`")
+        if next((s for s in head if s.strip()[:1] not in "%"), "").lower().startswith("@relation"):
+            raise ValueError("it is ARFF, so its name must end in .arff")
+        return head
 
+    def _rows(self, head: list[str], first_line: int) -> list[TextRow]:
+        """The rows at the top that are not empty, each with as many cells as it has."""
+        text = "".join(head)
+        width = int(self.dialect.split(text, 1).widths.max(initial=1))
+        check_width(width // 2)  # with room for padding; the names are counted later
+        cells, widths, starts, n_lines, n_open = self.dialect.split(text, width)
+        joined = pc.utf8_trim_whitespace(pa.chunked_array(c.combine_chunks() for c in cells))
+        grid = joined.to_numpy().reshape(width, -1).T.tolist()
+        rows = zip((starts + first_line).tolist(), grid, widths, strict=True)
+        filled = [TextRow(line, row[:n]) for line, row, n in rows if any(row)]
+        if not filled:
+            raise _open_quote(first_line + n_lines) if n_open else ValueError("it is empty")
+        return filled
 
-def _read_head(text: TextIO) -> list[str]:
-    head: list[str] = []
-    length = 0
-    while len(head) < _HEAD_LINES and (length < _HEAD_LENGTH or len(head) < 30):
-        if not (line := read_line(text)):
-            break
-        head.append(line if head else line.removeprefix("\ufeff"))
-        length += len(line)
-    return head
-
-
-def _chunks(
-    path: Path, encoding: str, layout: Layout, missing: Collection[str]
-) -> Iterator[pa.Table]:
-    last = None
-    with open_text(path, encoding) as text:
-        _skip(text, layout.first_line - 1)
-        for table in _Parser(text, layout, missing).tables():
+    def chunks(self) -> Generator[Chunk, None, None]:
+        last = None
+        for chunk in self._checked_chunks():
             if last is not None:
                 yield last
-            last = _without_padding(table, len(layout.names))
-    if last is not None:
-        _refuse_totals(last)
-        yield last
+            last = chunk
+        if last is not None:
+            _refuse_totals(last)
+            yield last
 
+    def _checked_chunks(self) -> Iterator[Chunk]:
+        line, unfinished = self.first_line, ""
+        with open_text(self.path, self.encoding) as text:
+            text.skip(line - 1)
+            for piece, share, lacks_line_end in text.pieces(self.width):
+                piece = unfinished + piece
+                records = self.dialect.split(piece, self.width, self.nulls)
+                cells, lines = self._table_rows(records, piece, line)
+                if len(lines):
+                    is_last_line = lines[-1] == line + records.n_lines - 1
+                    yield Chunk(cells, lines, share, bool(lacks_line_end and is_last_line))
+                line += records.n_lines
+                n_open = records.open_lines
+                unfinished = piece.split("\n", records.n_lines)[-1] if n_open else ""
+                if len(unfinished) > MAX_LINE_LENGTH:
+                    break
+        if unfinished:
+            raise _open_quote(line)
 
-class _Parser:
-    """Arrow parses regular stretches; `csv`, which can count lines, takes the others."""
-
-    def __init__(self, text: TextIO, layout: Layout, missing: Collection[str]) -> None:
-        self.text, self.layout, self.missing = text, layout, missing
-        self.line = layout.first_line
-
-    def tables(self) -> Iterator[pa.Table]:
-        for piece in whole_lines(self.text, self.layout.width):
-            if self.line == 1:
-                piece = piece.removeprefix("\ufeff")
-            table = self._parse_regular(piece)
-            self._refuse_second_header(piece, table)
-            if table is None:
-                yield from tabulate(self._records(piece), self.layout.width, self.missing)
-            else:
-                self.line += table.num_rows
-                yield table
-
-    def _parse_regular(self, piece: str) -> pa.Table | None:
-        separator = self.layout.separator
-        if separator == " " or not separator.isascii():
-            return None
-        if '"' in piece:
-            last_line = piece[piece.rfind("\n", 0, -1) + 1 :]
-            if f'{separator} "' in piece or '  "' in piece or not self._is_complete([last_line]):
-                return None
-        table = parse_plain(piece, self.layout.width, self.line, self.missing, delimiter=separator)
-        if table is not None and all(column.null_count for column in table.columns[:-1]):
-            is_empty = reduce(pc.and_, map(pc.is_null, table.columns[:-1]))
-            if pc.any(is_empty).as_py():
-                return None
-        return table
-
-    def _is_complete(self, lines: list[str]) -> bool:
-        try:
-            list(split_rows(lines, self.layout.separator, strict=True))
-        except csv.Error:
-            return False
-        return True
-
-    def _records(self, piece: str) -> Iterator[Record]:
-        """Split `piece`, and read on while a quoted value runs past its end."""
-        width, end = self.layout.width, self.line + piece.count("\n")
-        taken: list[str] = []
-
-        def lines() -> Iterator[str]:
-            # The added last line exposes a quote that is still open when the file ends.
-            for line in chain(split_lines(piece), iter(partial(read_line, self.text), ""), "\n"):
-                taken.append(line)
-                yield line
-
-        rows = split_rows(lines(), self.layout.separator)
-        while self.line < end:
-            try:
-                cells = next(rows)
-            except csv.Error as error:
+    def _table_rows(self, records: Records, piece: str, line: int) -> tuple[pa.Table, np.ndarray]:
+        """Pass over empty rows, and refuse those that are no rows of the table."""
+        cells, widths, starts, n_lines, _ = records
+        n_names, is_row = len(self.names), np.ones(len(starts), bool)
+        if n_lines > len(starts) and (runaway := self.dialect.runaway_quote(piece)) is not None:
+            raise _open_quote(line + runaway)
+        # Some programs leave out the separators that only pad a line.
+        misfits = (widths < n_names) | (widths > self.width)
+        suspects = self._is_blank_or_name(cells, 0)
+        if suspects.any():
+            suspects &= self._is_blank_or_name(cells, n_names - 1)
+        suspects |= misfits
+        texts = piece.split("\n") if suspects.any() else []
+        for row in np.flatnonzero(suspects).tolist():
+            text, place = texts[starts[row]], f"line {line + starts[row]}"
+            if self.dialect.is_empty_row(text):
+                is_row[row] = False
+            elif text.lstrip("\ufeff") + "\n" == self.header_text and re.search(r"[^\W\d]", text):
+                raise ValueError(f"{place} repeats the header, as if files had been joined")
+            elif misfits[row]:
                 raise ValueError(
-                    f"line {self.line} has a quote that is never closed, or too long a value "
-                    f"({error})"
-                ) from error
-            if len(taken) > 1 and not self._is_complete(taken):
-                raise ValueError(f"line {self.line} opens a quote that is not properly closed")
-            if any(map(str.strip, cells)):
-                # Some programs leave out the separators that only pad a line.
-                if not len(self.layout.names) <= len(cells) <= width:
-                    raise ValueError(
-                        f"line {self.line} should have {width} cells, but has {len(cells)}: "
-                        f"{show(taken[0].strip())}"
-                    )
-                yield self.line, cells + [""] * (width - len(cells))
-            self.line += len(taken)
-            taken.clear()
+                    f"{place} should have {self.width} cells, but has {widths[row]}: {show(text)}"
+                )
+        for padding in cells.columns[n_names:]:
+            if (row := pc.index(pc.match_substring_regex(padding, r"\S"), True).as_py()) >= 0:
+                raise ValueError(
+                    f"line {line + starts[row]} has {show(padding[row])} beyond the table's "
+                    f"{n_names} columns"
+                )
+        cells = cells.select(range(n_names)) if n_names < self.width else cells
+        return cells if is_row.all() else cells.filter(is_row), line + starts[is_row]
 
-    def _refuse_second_header(self, piece: str, table: pa.Table | None) -> None:
-        header = self.layout.header_text
-        if header is None:
+    def _is_blank_or_name(self, cells: pa.Table, position: int) -> np.ndarray:
+        wanted = pa.array([None, "", self.names[position]], pa.string())
+        return pc.is_in(pc.ascii_trim(cells.column(position), " \t"), wanted).to_numpy().copy()
+
+
+def _open_quote(line: int) -> ValueError:
+    return ValueError(f"line {line} opens a quote that is not properly closed")
+
+
+def _refuse_totals(chunk: Chunk) -> None:
+    for column in chunk.cells.itercolumns():
+        if cell := column[-1].as_py():
+            if _TOTAL.fullmatch(cell) and pc.index(column, cell).as_py() == len(column) - 1:
+                raise ValueError(f"line {chunk.lines[-1]} is a row of totals; remove it")
             return
-        if table is not None and not pc.any(pc.equal(table[0], self.layout.names[0])).as_py():
-            return
-        if (found := ("\n" + piece).find("\n" + header)) >= 0:
-            line = self.line + piece.count("\n", 0, found)
-            raise ValueError(f"line {line} repeats the header, as if files had been joined")
-
-
-def _without_padding(table: pa.Table, n_names: int) -> pa.Table:
-    for position in range(n_names, table.num_columns - 1):
-        filled = pc.not_equal(pc.utf8_trim_whitespace(table[position]), "")
-        if (row := pc.index(filled, True).as_py()) >= 0:
-            raise ValueError(
-                f"line {table['line'][row]} has {show(table[position][row])} "
-                f"beyond the table's {n_names} columns"
-            )
-    return table.select([*range(n_names), table.num_columns - 1])
-
-
-def _refuse_totals(table: pa.Table) -> None:
-    for column in table.columns[:-1]:
-        if (cell := column[-1].as_py()) is None:
-            continue
-        if _TOTAL.fullmatch(cell) and pc.index(column, cell).as_py() == len(column) - 1:
-            raise ValueError(f"line {table['line'][-1]} is a row of totals; remove it")
-        return

@@ -1,89 +1,92 @@
 """Parquet, whose columns come with their types."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Collection, Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+from pyarrow import types
 
-from skstream_ep.io._categories import Categories
+from skstream_ep.io._categories import Categories, Spellings
 from skstream_ep.io._dates import Dates
 from skstream_ep.io._numbers import Numbers
-from skstream_ep.io._source import BATCH_CELLS, Source, blank_out, check_width
-
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+from skstream_ep.io._source import BATCH_CELLS, Chunk, TableFile, check_width
 
 
-def open_parquet(path: Path, missing: Collection[str]) -> Source:
-    with _opened(path) as file:
-        schema, n_rows = file.schema_arrow, file.metadata.num_rows
-    kept = [i for i, name in enumerate(schema.names) if not name.startswith("__index_level_")]
-    check_width(len(kept))
-    return Source(
-        [schema.names[i] for i in kept],
-        partial(_chunks, path, kept, missing),
-        {position: _converter(schema.types[i]) for position, i in enumerate(kept)},
-        position="row",
-        n_rows=n_rows,
-    )
+class ParquetFile(TableFile):
+    """pandas stores its index last. Here it comes first, as in the same frame's CSV."""
+
+    def __init__(self, path: Path, missing: Collection[str]) -> None:
+        with _opened(path) as file:
+            super().__init__(path, n_rows=file.metadata.num_rows, place="row")
+            schema = file.schema_arrow
+            index = (schema.pandas_metadata or {}).get("index_columns", [])
+        names, kinds = schema.names, schema.types
+        stored = [i for i, name in enumerate(names) if not name.startswith("__index_level_")]
+        if "__index_level_0__" in names and len(index) == 1:
+            stored.append(names.index("__index_level_0__"))
+        self.stored = sorted(stored, key=lambda i: names[i] not in index)
+        # A named range of whole numbers is stored as its bounds alone.
+        self.ranges = [i for i in index if isinstance(i, dict) and i["name"] is not None]
+        columns = [(str(each["name"]), pa.int64()) for each in self.ranges]
+        columns += [(names[i].removeprefix("__index_level_0__"), kinds[i]) for i in self.stored]
+        check_width(len(columns))
+        if not columns:
+            raise ValueError("it has no columns")
+        self.names = [name for name, _ in columns]
+        self.declared = {i: _converter(kind, missing) for i, (_, kind) in enumerate(columns)}
+
+    def chunks(self) -> Generator[Chunk, None, None]:
+        start, size = 0, min(max(BATCH_CELLS // len(self.names), 200), 2**14)
+        with _opened(self.path) as file:
+            batches = file.iter_batches(size, use_threads=False)
+            for batch in batches if self.n_rows else [file.schema_arrow.empty_table()]:
+                rows = np.arange(start, start := start + batch.num_rows)
+                cells = pa.table(batch).select(self.stored)
+                for each in self.ranges:
+                    cells = cells.add_column(0, "index", [each["start"] + each["step"] * rows])
+                for i, kind in enumerate(cells.schema.types):
+                    if not types.is_primitive(kind):
+                        cells = cells.set_column(i, str(i), _plain(cells.column(i)))
+                yield Chunk(cells, rows + 1, start / max(self.n_rows or 1, start))
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _opened(path: Path) -> Iterator[Any]:
+    from pyarrow import parquet  # slow to import
+
     # Opened here, because Arrow would take some file names for URLs.
     with pa.OSFile(str(path.absolute())) as file:
         try:
-            yield pq.ParquetFile(file, pre_buffer=False, buffer_size=2**16)
+            yield parquet.ParquetFile(
+                file, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
+            )
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"it is not a readable Parquet file ({error})") from error
 
 
-def _converter(kind: pa.DataType) -> Any:
+def _converter(kind: pa.DataType, missing: Collection[str]) -> Any:
     """Return None for a type that no model can use, which is an error unless it is dropped."""
-    types = pa.types
-    if types.is_dictionary(kind):
-        return Categories()
     if types.is_timestamp(kind) or types.is_date(kind):
-        return Dates("ymd")
-    if types.is_boolean(kind) or types.is_null(kind) or "string" in str(kind).partition("<")[0]:
-        return Categories()
-    if types.is_primitive(kind) or types.is_decimal(kind):
-        return Numbers()
-    return None
+        return Dates(missing, zone=getattr(kind, "tz", None))
+    if types.is_boolean(kind):  # which a schema may know as True or TRUE
+        return Categories(missing, spellings=Spellings(""))
+    if types.is_dictionary(kind) or _is_text(kind):
+        return Categories(missing)
+    return Numbers(missing) if types.is_primitive(kind) or types.is_decimal(kind) else None
 
 
-def _chunks(path: Path, kept: list[int], missing: Collection[str]) -> Iterator[pa.Table]:
-    row = 1
-    with _opened(path) as file:
-        size = min(max(BATCH_CELLS // len(kept), 200), 2**14)
-        for batch in file.iter_batches(size, use_threads=False):
-            columns = {str(i): _plain(batch.column(i), missing) for i in kept}
-            yield pa.table({**columns, "line": np.arange(row, row + batch.num_rows)})
-            row += batch.num_rows
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
 
 
-def _plain(values: pa.Array, missing: Collection[str]) -> pa.Array:
-    types = pa.types
+def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Bring Arrow's many kinds of text to one, and check that it is text."""
     if types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    kind = values.type
-    if types.is_duration(kind) or types.is_time(kind):
-        ticks = values.view(pa.int32() if kind.bit_width == 32 else pa.int64())
-        return pc.divide(ticks.cast(pa.float64(), safe=False), float(_PER_SECOND[kind.unit]))
-    if types.is_decimal(kind):
-        # By way of text, which rounds as reading the same number from a CSV does.
-        values = values.cast(pa.string()).cast(pa.float64())
-    if types.is_float16(kind):
-        values = values.cast(pa.float64())
-    if not missing:
-        return values
-    markers = []
-    for marker in missing:
-        with suppress(pa.ArrowException):
-            markers.append(pa.scalar(marker).cast(values.type).as_py())
-    return blank_out(values, markers)
+        values = values.cast(values.type.value_type)
+    if _is_text(values.type):
+        values = values.cast(pa.string())
+        values.validate(full=True)
+    return values

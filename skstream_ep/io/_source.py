@@ -1,57 +1,84 @@
 """What the readers of the three file formats have in common."""
 
-import bz2
-import gzip
-import lzma
-import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from io import StringIO
-from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
 MAX_COLUMNS = 10_000
-MAX_LINE_LENGTH = 2**24
-BATCH_CELLS = 500_000
-PIECE_LENGTH, PIECE_PER_COLUMN = 2**20, 4096
-COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+BATCH_CELLS, MAX_BATCH_ROWS, SAMPLE_ROWS = 500_000, 20_000, 5000
+REMEDY = "Correct it, list it in `missing`, or name the column in `categorical` or `drop`"
 
-Record = tuple[int, Sequence[str | None]]
+
+class Chunk(NamedTuple):
+    """Consecutive rows as the file holds them."""
+
+    cells: pa.Table
+    lines: np.ndarray
+    share: float  # of the file, read so far
+    lacks_line_end: bool = False
 
 
 @dataclass
-class Source:
-    """A table on disk, which can be read from the top any number of times.
+class TableFile:
+    """A table on disk, which can be read from the top any number of times."""
 
-    `chunks()` yields tables with one column for each name, then one of line numbers.
-    `declared` maps a column's position to its converter, where the format states types.
-    """
-
-    names: list[str]
-    chunks: Callable[[], Iterator[pa.Table]]
-    declared: dict[int, Any] = field(default_factory=dict)
-    unnamed_index: bool = False
-    separator: str | None = None
-    position: str = "line"
+    path: Path
+    names: list[str] = field(default_factory=list)
+    declared: dict[int, Any] = field(default_factory=dict)  # converters, if the format has types
+    nulls: Collection[str] = ("",)  # what the parser may read as null, to spare the converters
     n_rows: int | None = None
+    separator: str | None = None
+    place: str = "line"  # what a message calls a row
+
+    def chunks(self) -> Generator[Chunk, None, None]:
+        raise NotImplementedError
+
+    @property
+    def batch_rows(self) -> int:
+        return min(max(BATCH_CELLS // len(self.names), 500), MAX_BATCH_ROWS)
+
+    def open(self) -> None:
+        """Read the first rows into `sample`. `rest` hands them out again, and goes on."""
+        n_rows = min(max(BATCH_CELLS // len(self.names), 200), SAMPLE_ROWS)
+        self._reading, self._head = self.chunks(), list[Chunk]()
+        for chunk in self._reading:
+            self._head.append(chunk)
+            if sum(len(each.lines) for each in self._head) >= n_rows:
+                break
+        if not self._head:
+            no_cells = pa.table([pa.nulls(0, pa.string())] * len(self.names), self.names)
+            self._head.append(Chunk(no_cells, np.arange(0), 1.0))
+        self.sample = next(in_batches(self._head, n_rows), self._head[0])
+
+    def rest(self) -> Iterator[Chunk]:
+        while self._head:
+            yield self._head.pop(0)
+        yield from self._reading
+
+    def close(self) -> None:
+        self._reading.close()
 
 
-class BadValue(Exception):
+class BadValue(ValueError):
     """A cell that cannot be read. The caller knows its column and its line."""
 
     def __init__(self, row: int, problem: str) -> None:
         super().__init__(problem)
         self.row = row
 
-    def located(self, name: str, lines: pa.Array, position: str) -> ValueError:
-        return ValueError(f"{position} {lines[self.row]}, column {show(name)}: {self}")
+
+@contextmanager
+def naming_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path.name}: {error}") from error.__cause__
 
 
 def show(value: Any) -> str:
@@ -72,101 +99,44 @@ def check_width(width: int) -> None:
         raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,} and the target")
 
 
-def blank_out(values: pa.Array, missing: Collection[Any]) -> pa.Array:
-    if not missing:
-        return values
-    return pc.if_else(pc.is_in(values, pa.array(list(missing), values.type)), None, values)
+def is_text(values: pa.Array) -> bool:
+    return values.type == pa.string()
+
+
+def matches(values: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(values, pattern).fill_null(False))
+
+
+def blank_out(values: pa.Array, missing: Collection[str]) -> pa.Array:
+    is_missing = pc.is_in(values, pa.array(list(missing), pa.string()))
+    return pc.if_else(is_missing, None, values) if is_missing.true_count else values
 
 
 def trimmed(values: pa.Array, missing: Collection[str]) -> pa.Array:
-    return blank_out(pc.utf8_trim_whitespace(values), missing)
+    return blank_out(pc.utf8_trim_whitespace(values.cast(pa.string())), missing)
 
 
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    opener = COMPRESSED.get(path.suffix.lower(), open)
-    with opener(path, "rt", encoding=encoding) as text:
-        try:
-            yield text
-        except UnicodeDecodeError as error:
-            near = bytes(error.object[max(error.start - 12, 0) : error.end + 12])
-            raise ValueError(
-                f"it is not {encoding} text near {near!r}; set `encoding` to the one it was "
-                "saved in, such as cp1252 or utf-16"
-            ) from error
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-            raise ValueError(f"it is damaged or cut short ({error})") from error
-
-
-def read_line(text: TextIO) -> str:
-    line = text.readline(MAX_LINE_LENGTH)
-    if len(line) == MAX_LINE_LENGTH:
-        raise ValueError(f"a line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
-    return line
-
-
-def whole_lines(text: TextIO, width: int) -> Iterator[str]:
-    """Cut a text into pieces that end at a line end and are large enough to parse quickly."""
-    size = min(max(PIECE_LENGTH, PIECE_PER_COLUMN * width), MAX_LINE_LENGTH)
-    while piece := text.read(size):
-        piece += read_line(text)
-        yield piece if piece.endswith("\n") else piece + "\n"
-
-
-def split_lines(piece: str) -> StringIO:
-    """Iterate over lines; `str.splitlines` would also break at form feeds and the like."""
-    return StringIO(piece, newline="\n")
-
-
-def parse_plain(
-    piece: str, width: int, first_line: int, missing: Collection[str], **dialect: Any
-) -> pa.Table | None:
-    """Parse lines of exactly one full row each with Arrow. Return None for anything else."""
-    data = piece.encode()
-    names = [str(position) for position in range(width)]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            arrow_csv.ParseOptions(**dialect),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=list(missing),
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-    if table.num_rows != n_lines:
-        return None
-    return table.append_column("line", pa.array(np.arange(first_line, first_line + n_lines)))
-
-
-def tabulate(records: Iterator[Record], width: int, missing: Collection[str]) -> Iterator[pa.Table]:
-    """Gather rows that were split one by one into tables like those of `parse_plain`."""
-    while batch := list(islice(records, max(BATCH_CELLS // width, 200))):
-        lines, rows = zip(*batch, strict=True)
-        columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
-        table = pa.table({str(i): blank_out(cells, missing) for i, cells in enumerate(columns)})
-        yield table.append_column("line", pa.array(lines, pa.int64()))
-
-
-def in_batches(chunks: Iterator[pa.Table], n_rows: int) -> Iterator[list[pa.Array]]:
+def in_batches(chunks: Iterable[Chunk], n_rows: int) -> Iterator[Chunk]:
     """Regroup to `n_rows` rows at a time, so that nothing depends on how the file was cut."""
     held: list[pa.Table] = []
-    n_held = 0
+    lines, share_before = np.empty(0, np.int64), 0.0
     for chunk in chunks:
-        held.append(chunk)
-        n_held += chunk.num_rows
-        while n_held >= n_rows:
-            table = pa.concat_tables(held)
-            yield _arrays(table.slice(0, n_rows))
-            held, n_held = [table.slice(n_rows)], n_held - n_rows
-    if n_held:
-        yield _arrays(pa.concat_tables(held))
+        held.append(chunk.cells)
+        lines = np.concatenate([lines, chunk.lines])
+        share_per_row = (chunk.share - share_before) / max(len(chunk.lines), 1)
+        while len(lines) >= n_rows:
+            cells, n_left = pa.concat_tables(held), len(lines) - n_rows
+            share = chunk.share - n_left * share_per_row
+            yield Chunk(cells[:n_rows], lines[:n_rows], share, chunk.lacks_line_end and not n_left)
+            held, lines = [cells[n_rows:]], lines[n_rows:]
+        share_before = chunk.share
+    if len(lines):
+        yield chunk._replace(cells=pa.concat_tables(held), lines=lines)
 
 
-def _arrays(table: pa.Table) -> list[pa.Array]:
-    return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+def column_of(chunk: Chunk, position: int | None) -> pa.Array:
+    """One column as one array. A column that the file lacks is empty."""
+    if position is None:
+        return pa.nulls(len(chunk.lines), pa.string())
+    column = chunk.cells.column(position)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,176 +1,254 @@
-"""Decide what each column of a delimited text holds, before any row is handed out."""
+"""Choose each column's converter before any row is handed out."""
 
-import re
-import warnings
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._categories import FEW_VALUES, Categories
-from skstream_ep.io._dates import ORDERS, Dates
-from skstream_ep.io._numbers import Numbers, are_numbers, common_unit
-from skstream_ep.io._source import BATCH_CELLS, Source, in_batches, show, trimmed
+from skstream_ep.io._categories import FEW_VALUES, Categories, Spellings
+from skstream_ep.io._dates import Clock, Dates
+from skstream_ep.io._guess import guess
+from skstream_ep.io._labels import LabelColumn, are_distinct
+from skstream_ep.io._numbers import Numbers, rounded_identifiers
+from skstream_ep.io._schema import ColumnSchema, Schema
+from skstream_ep.io._source import (
+    BadValue,
+    TableFile,
+    column_of,
+    in_batches,
+    is_text,
+    matches,
+    show,
+    trimmed,
+)
 
-_SAMPLE_ROWS = 5000
-_PLAINLY_A_FRACTION = re.compile(r"-?(0[.,]\d+|\d+[.,](\d\d?|\d{4,}))")
-_IP_ADDRESS = r"^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$"
-_LOOKS_NUMERIC = r"^\PL{0,3}\pN|^[A-Za-z]{3,9}\.? \d"
+MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
+_MISSING_AMONG_FIGURES = ("None", "none", "na", "NaT")
+_TYPES = {Numbers: "number", Clock: "number", Dates: "date", Categories: "category"}
 
 
-@dataclass
-class _Doubt:
-    """A value that can be read in two ways."""
-
-    value: str
-    line: int
-    is_date: bool
-    unit: tuple[str, str] = ("", "")
+def markers(missing: list[str] | None, is_delimited: bool) -> list[str]:
+    """The cells that mean "missing". Typed formats have their own null."""
+    return ["", *(MISSING if missing is None and is_delimited else missing or ())]
 
 
 @dataclass
 class Survey:
     """Reads the first rows, and on through the file for as long as a column stays unclear."""
 
-    source: Source
-    missing: Collection[str]
-    no_figure: Collection[str]  # `missing`, and words that are missing only among figures
+    file: TableFile
+    schema: Schema
+    positions: Mapping[Any, int | None]
     decimal: str | None
     date_order: str | None
-    _found: dict[int, Any] = field(default_factory=dict)
+    allow_unlabelled: bool
 
-    def converters(self, positions: list[int]) -> dict[int, Any]:
-        n_rows = min(max(BATCH_CELLS // len(self.source.names), 200), _SAMPLE_ROWS)
-        unclear = positions
-        for batch in in_batches(self.source.chunks(), n_rows) if positions else ():
-            for position in unclear:
-                found = self._examine(self.source.names[position], batch[position], batch[-1])
-                earlier = self._found.get(position)
-                if earlier is None or (isinstance(found, Numbers | Dates) and _settles(found)):
-                    self._found[position] = found
-            unclear = [p for p in unclear if self._resolve(self._found[p]) is None]
-            if not unclear:
+    def __post_init__(self) -> None:
+        self.is_delimited = self.file.separator is not None
+        self.is_labelled = self.schema.target.name in self.positions
+        self.missing = markers(self.schema.missing, self.is_delimited)
+        self.has_usual_markers = self.is_delimited and self.schema.missing is None
+        self.no_figure = [*self.missing, *_MISSING_AMONG_FIGURES * self.has_usual_markers]
+        columns = [*self.schema.features, *[self.schema.target] * self.is_labelled]
+        self.columns = {str(column.name): column for column in columns}
+        self.converters = found = self._found()
+        # Columns without a value so far, whose type a later file may settle.
+        self.empty = {name for name in found if self._is_empty(name, found[name])}
+        for name, column in self.columns.items():
+            if column is not self.schema.target:
+                found[name] = converter = found[name] or self._default(column)
+                if isinstance(converter, Dates):
+                    converter.zone = converter.zone or column.zone
+                    converter.settle_zone()
+        self.labels = self._labels(self.schema.target)
+        if self.is_labelled:
+            found[str(self.schema.target.name)] = self.labels
+
+    def nulls(self) -> list[str]:
+        """The markers that mean "missing" in every column."""
+        converters = [*self.converters.values(), self.labels.categories]
+        has_code_na = any(isinstance(c, Categories) and c.has_code_na for c in converters)
+        return [marker for marker in self.missing if marker != "NA" or not has_code_na]
+
+    def has_values(self, cells: pa.Array) -> bool:
+        return (trimmed(cells, self.no_figure) if is_text(cells) else cells).null_count < len(cells)
+
+    def _is_empty(self, name: str, converter: Any) -> bool:
+        if converter is None or self.is_delimited:
+            return converter is None
+        return not self.has_values(column_of(self.file.sample, self.positions[name]))
+
+    def _found(self) -> dict[str, Any]:
+        """Each column's converter, or None if the whole file gives it no value."""
+        found = {name: self._declared(name) for name in self.columns}
+        unclear = [name for name in found if self.positions[name] is not None]
+        later = in_batches(self.file.chunks(), self.file.batch_rows)
+        for batch in chain([self.file.sample], later):
+            for name in unclear:
+                found[name] = self._study(name, found[name], column_of(batch, self.positions[name]))
+            self._share_habits(found)
+            if not (unclear := [name for name in unclear if self._is_unclear(found[name])]):
                 break
-        return {position: self._final(position) for position in positions}
-
-    def _examine(self, name: str, values: pa.Array, lines: pa.Array) -> Any:
-        """Return a converter, a doubt, or None if the column has no values here."""
-        if values.null_count == len(values):
-            return None
-        # The usual cases, settled without the costly patterns below.
-        for mark in self.decimal or ".,":
-            if Numbers(mark).cast(values) is None:
-                continue
-            if self.decimal or not pc.any(pc.match_substring(values, mark)).as_py():
-                return Numbers(self.decimal, missing=self.no_figure)
-            if any(map(_PLAINLY_A_FRACTION.fullmatch, values[:100].drop_null().to_pylist())):
-                return Numbers(mark, missing=self.no_figure)
-        values = trimmed(values, self.no_figure)
-        lines, values = lines.filter(values.is_valid()), values.drop_null()
-        if not len(values):
-            return None
-        if not pc.any(pc.match_substring_regex(values, _LOOKS_NUMERIC)).as_py():
-            return Categories(self.missing, as_typed=True, words_only=True)
-        if pc.mean(pc.match_substring_regex(values, _IP_ADDRESS)).as_py() > 0.5:
-            return Categories(self.missing)
-        if found := self._as_numbers(values, lines) or self._as_dates(values, lines):
-            return found
-        is_number = are_numbers(values)
-        if pc.count_distinct(values.filter(is_number)).as_py() > FEW_VALUES:
-            row = pc.index(is_number, False).as_py()
-            warnings.warn(
-                f"Column {show(name)} mixes numbers and text, such as {show(values[row])} in line "
-                f"{lines[row]}, so it is read as categories",
-                stacklevel=2,
-            )
-        return Categories(self.missing, as_typed=True)
-
-    def _as_numbers(self, values: pa.Array, lines: pa.Array) -> Any:
-        unit = common_unit(values)
-        bare = Numbers(unit=unit).bare(values)
-        point = np.asarray(Numbers(".").matches(bare))
-        comma = np.asarray(Numbers(",").matches(bare))
-        if not _is_typed(values, point | comma):
-            return None
-        if self.decimal:
-            return Numbers(self.decimal, unit, self.no_figure)
-        only_point, only_comma = (point & ~comma).sum(), (comma & ~point).sum()
-        if only_point or only_comma:
-            return Numbers("." if only_point >= only_comma else ",", unit, self.no_figure)
-        marked = point & np.asarray(pc.match_substring_regex(bare, "[.,]"))
-        if not marked.any():
-            return Numbers(None, unit, self.no_figure)
-        row = int(marked.argmax())
-        return _Doubt(values[row].as_py(), lines[row].as_py(), False, unit)
-
-    def _as_dates(self, values: pa.Array, lines: pa.Array) -> Any:
-        fits = {order: ~np.isnan(Dates(order).parse(values)) for order in ORDERS}
-        best = max(ORDERS, key=lambda order: fits[order].sum())
-        is_mixed_order = best in ("dmy", "mdy")
-        if not _is_typed(values, np.any(list(fits.values()), axis=0), is_date=True):
-            return None
-        if is_mixed_order and self.date_order:
-            best = self.date_order
-        elif is_mixed_order and fits["dmy"].sum() == fits["mdy"].sum():
-            row = int(fits[best].argmax())
-            return _Doubt(values[row].as_py(), lines[row].as_py(), True)
-        return Dates(best, self.no_figure)
-
-    def _habit(self, kind: type, name: str, choices: tuple[str, str]) -> str | None:
-        """Return the decimal mark or date order that all clear columns share, if any."""
-        shown = {getattr(c, name) for c in self._found.values() if isinstance(c, kind)}
-        shown &= set(choices)
-        return shown.pop() if len(shown) == 1 else None
-
-    def _resolve(self, found: Any) -> Any:
-        if isinstance(found, _Doubt) and found.is_date:
-            order = self._habit(Dates, "order", ("dmy", "mdy"))
-            return order and Dates(order, self.no_figure)
-        if isinstance(found, _Doubt) or (isinstance(found, Numbers) and found.decimal is None):
-            decimal = self._habit(Numbers, "decimal", (".", ","))
-            # 1.234 is a fraction, except where semicolons hint at decimal commas.
-            is_risky = isinstance(found, _Doubt) and (
-                "," in found.value or self.source.separator == ";"
-            )
-            if is_risky and decimal is None:
-                return None
-            return Numbers(decimal, found.unit, self.no_figure)
         return found
 
-    def _final(self, position: int) -> Any:
-        found = self._found.get(position)
-        if found is None:
-            return Numbers(missing=self.no_figure)
-        if (converter := self._resolve(found)) is not None:
+    def updated_schema(self) -> Schema:
+        """The schema, with what the converters have learned of the file."""
+
+        def updated(column: ColumnSchema) -> ColumnSchema:
+            converter = self.converters.get(str(column.name))
+            if converter is None or column.name in self.empty:
+                return column
+            if isinstance(converter, LabelColumn):
+                column = _with_words(column, converter.categories)
+                return replace(column, type=converter.kind, spellings=converter.known())
+            if isinstance(converter, Numbers) and self.is_delimited:
+                column = replace(column, decimal=converter.decimal, unit=list(converter.unit))
+            elif isinstance(converter, Dates):
+                order = converter.order if self.is_delimited else column.date_order
+                column = replace(column, date_order=order, zone=converter.zone)
+            elif isinstance(converter, Categories):
+                column = _with_words(column, converter)
+            return replace(column, type=_type_of(converter))
+
+        features, target = list(map(updated, self.schema.features)), updated(self.schema.target)
+        separator = self.file.separator or self.schema.separator
+        return replace(self.schema, features=features, target=target, separator=separator)
+
+    def _declared(self, name: str) -> Any:
+        """The converter that the user, the schema or the format asks for; None if none does."""
+        column, position = self.columns[name], self.positions[name]
+        declared = None if position is None else self.file.declared.get(position)
+        if declared is None and position in self.file.declared:
+            raise ValueError(
+                f"column {show(name)} holds lists, records or bytes; name it in `drop`"
+            )
+        if name in self.schema.categorical or column.type in ("category", "text", "boolean"):
+            return self._categories(column, declared)
+        if declared is None or column.type == "integer":
+            return declared
+        if column.type not in (None, _type_of(declared)):
+            return None if isinstance(declared, Categories) else self._default(column)
+        if isinstance(declared, Numbers) and column.type is None:
+            values = column_of(self.file.sample, position)
+            floats = None if pa.types.is_floating(values.type) else declared.plain(values)
+            if floats is not None and rounded_identifiers(values, floats).any():
+                return self._categories(column, None)
+        return self._categories(column, declared) if isinstance(declared, Categories) else declared
+
+    def _default(self, column: ColumnSchema) -> Any:
+        if column.type == "date":
+            return Dates(self.no_figure)
+        return Numbers(self.no_figure, unit=column.unit)
+
+    def _categories(self, column: ColumnSchema, declared: Any) -> Categories:
+        converter = declared if isinstance(declared, Categories) else Categories()
+        converter.missing, converter.has_code_na = self.missing, column.has_code_na
+        if self.schema.missing is not None:
+            converter.has_code_na = False
+        merges = self.is_delimited or column.merges_spellings or converter.spellings is not None
+        if merges and column.name not in self.schema.categorical:
+            converter.spellings = Spellings(str(column.name), column.spellings)
+        return converter
+
+    def _study(self, name: str, converter: Any, values: pa.Array) -> Any:
+        column = self.columns[name]
+        if converter is not None and not (self.is_delimited or isinstance(converter, Dates)):
             return converter
-        problem = (
-            "could have the day or the month first; set `date_order` to dmy or mdy"
-            if found.is_date
-            else "could be a fraction or a number of thousands; set `decimal` to '.' or ','"
-        )
-        name = show(self.source.names[position])
-        raise ValueError(f"line {found.line}, column {name}: {show(found.value)} {problem}")
+        if not is_text(values) or not len(present := trimmed(values, self.no_figure).drop_null()):
+            return converter
+        is_target = column is self.schema.target
+        if converter is None:
+            converter = guess(name, present, self.no_figure, self.date_order, is_target)
+            if column.type and _type_of(converter) != column.type.replace("integer", "number"):
+                converter = self._default(column)
+            if isinstance(converter, Categories):
+                converter = self._categories(column, converter)
+            elif isinstance(converter, Dates):
+                converter.order = self.date_order
+            elif isinstance(converter, Numbers):
+                converter.decimal, converter.expects_comma = (
+                    self.decimal,
+                    self.file.separator == ";",
+                )
+                converter.unit = column.unit if any(column.unit) else converter.unit
+        if not isinstance(converter, Clock):
+            converter.study(present)
+        return converter
+
+    def _share_habits(self, found: Mapping[str, Any]) -> None:
+        """What all clear columns agree on holds for the others; failing that, the schema does."""
+        numbers = {name: c for name, c in found.items() if isinstance(c, Numbers)}
+        dates = {name: c for name, c in found.items() if isinstance(c, Dates)}
+        decimal = _agreed({c.decimal for c in numbers.values()})
+        order = _agreed({c.order for c in dates.values()} & {"dmy", "mdy"})
+        is_like_schema = self.is_delimited and self.file.separator == self.schema.separator
+        for name, c in numbers.items():
+            c.decimal = (
+                c.decimal or decimal or (self.columns[name].decimal if is_like_schema else None)
+            )
+        for name, d in dates.items():
+            d.order = d.order or self.columns[name].date_order or order
+
+    def _is_unclear(self, converter: Any) -> bool:
+        if isinstance(converter, Numbers):
+            return converter.is_in_doubt and not converter.decimal
+        if isinstance(converter, Dates):
+            return converter.may_change_offset or (converter.is_in_doubt and not converter.order)
+        if isinstance(converter, Categories):
+            return self.has_usual_markers and converter.has_code_na is None
+        return converter is None
+
+    def _labels(self, column: ColumnSchema) -> LabelColumn:
+        converter = self.converters.get(str(column.name))
+        sample = column_of(self.file.sample, self.positions.get(column.name))
+        if isinstance(converter, Dates | Clock):
+            raise ValueError(f"the target {show(column.name)} holds dates; choose another `target`")
+        kind = "text" if column.name in self.schema.categorical else column.type
+        labels = partial(LabelColumn, learned=column.spellings, allow_missing=self.allow_unlabelled)
+        if isinstance(converter, Numbers):
+            words = pc.unique(trimmed(sample, self.no_figure)).drop_null()[: 50 * FEW_VALUES]
+            if kind or not _hold_equal_codes(words):
+                return labels(Categories(self.no_figure), "integer", converter)
+        if not isinstance(converter, Categories):
+            converter = self._categories(column, None)
+        if kind is None and converter.allowed is not None:
+            if matches(converter.allowed, r"^(0|-?[1-9]\d{0,14})$").all():
+                kind = "integer"
+            elif not matches(converter.allowed, "(?i)^(true|false)$").all():
+                kind = "text"
+        result = labels(converter, kind, Numbers(self.no_figure))
+        with suppress(BadValue):  # raised when the rows are read
+            result.parse(converter.distinct(sample)[0])  # settles the kind and the spellings
+        return result
 
 
-def _settles(found: Numbers | Dates) -> bool:
-    return isinstance(found, Dates) or found.decimal is not None
+def _type_of(converter: Any) -> str:
+    return next(name for kind, name in _TYPES.items() if isinstance(converter, kind))
 
 
-def _is_typed(values: pa.Array, fits: np.ndarray, is_date: bool = False) -> bool:
-    """Tell numbers or dates with stray words, which are errors, from categories like 2, 4, more."""
-    if fits.all() or not fits.any():
-        return bool(fits.any())
-    n_fitting, n_other = int(fits.sum()), int((~fits).sum())
-    distinct = pc.count_distinct(values.filter(fits)).as_py()
-    distinct_other = pc.count_distinct(values.filter(~fits)).as_py()
-    if distinct_other > (1 if is_date else 4) * distinct:
-        return False
-    # Identifiers, such as ticket numbers, are of both kinds from the start.
-    early = fits[: len(fits) // 5]
-    if distinct_other > FEW_VALUES and (~early).sum() > 0.01 * len(early) and not is_date:
-        return False
-    are_codes = distinct <= FEW_VALUES and (2 * distinct <= n_fitting or n_fitting <= n_other)
-    return not (are_codes and n_other >= max(2, 0.02 * len(values)))
+def _agreed(choices: set[str | None]) -> str | None:
+    choices = choices - {None}
+    return choices.pop() if len(choices) == 1 else None
+
+
+def _with_words(column: ColumnSchema, converter: Categories) -> ColumnSchema:
+    known = converter.known()
+    return replace(
+        column,
+        spellings=known
+        if converter.spellings
+        else Spellings("", [*column.spellings, *known]).known(),
+        merges_spellings=converter.spellings is not None,
+        has_code_na="NA" in known or converter.has_code_na,
+    )
+
+
+def _hold_equal_codes(words: pa.Array) -> bool:
+    floats, first = Numbers().plain(words), dict[float, str]()
+    pairs = [] if floats is None else zip(floats.tolist(), words.to_pylist(), strict=True)
+    return any(are_distinct(first.setdefault(number, word), word) for number, word in pairs)

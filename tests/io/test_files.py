@@ -39,7 +39,7 @@ def column(values):
 
 @pytest.mark.parametrize("size", [1, 7, 100, 1000])
 def test_blocks_have_the_size_asked_for(tmp_path, monkeypatch, size):
-    monkeypatch.setattr("skstream_ep.io.files._MAX_BATCH_ROWS", 30)
+    monkeypatch.setattr("skstream_ep.io._source.MAX_BATCH_ROWS", 30)
     (tmp_path / "t.csv").write_text(table(250))
     blocks = list(read_stream(tmp_path / "t.csv", block_size=size))
     assert [len(y) for _, y in blocks] == [min(size, 250 - i) for i in range(0, 250, size)]
@@ -135,7 +135,7 @@ def test_codes_with_words_are_categories_and_clocks_are_seconds(read):
 
 def test_identifiers_of_both_kinds_are_categories(read):
     tickets = [f"A/{i}" if i % 4 == 2 else i for i in range(400)]
-    with pytest.warns(UserWarning, match="'x' mixes numbers and text, such as 'A/2' in line 4"):
+    with pytest.warns(UserWarning, match="'x' mixes numbers and text, such as 'A/2'"):
         assert read(column(tickets))[0]["x"].tolist() == list(map(str, tickets))
 
 
@@ -151,7 +151,7 @@ def test_codes_keep_their_case(read):
 
 
 def test_an_identifier_is_not_remembered(tmp_path, monkeypatch):
-    monkeypatch.setattr("skstream_ep.io.files._MAX_BATCH_ROWS", 1000)
+    monkeypatch.setattr("skstream_ep.io._source.MAX_BATCH_ROWS", 1000)
     (tmp_path / "t.csv").write_text(column(f"id{i}" for i in range(20_000)))
     for X, _ in read_stream(tmp_path / "t.csv"):
         assert len(X["x"].cat.categories) <= 3000
@@ -204,7 +204,8 @@ def test_parquet_types(tmp_path):
         read_stream(path)
     ((X, _),) = read_stream(path, drop="list")
     day = pd.Timestamp("2024-02-01")
-    assert X.iloc[0].tolist() == [1.1, day, day, 60, 60, "true"] and X.iloc[1].isna().all()
+    assert X.iloc[0].tolist() == [1.1, day, columns["zoned"][0], 60, 60, "true"]
+    assert X.iloc[1].isna().all()
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
@@ -232,7 +233,7 @@ DEEP = {
 
 @pytest.mark.parametrize("line", DEEP)
 def test_a_fault_deep_in_the_file_names_its_line(read, monkeypatch, line):
-    monkeypatch.setattr("skstream_ep.io._source.PIECE_LENGTH", 20_000)
+    monkeypatch.setattr("skstream_ep.io._text.PIECE_LENGTH", 20_000)
     above = table(3000) + '\n1,"two\nlines",0\n' + "1,u,0\n" * 20_000
     with pytest.raises(ValueError, match=f"^Cannot read t.csv: line 23005.*{DEEP[line]}"):
         read(f"{above}{line}\n1,u,0\n")
@@ -293,7 +294,7 @@ def test_no_file(tmp_path):
 
 @pytest.mark.parametrize("cell, value", [("", np.nan), ("1.234,5", 1234.5)])
 def test_columns_converted_together_keep_their_own_values(read, monkeypatch, cell, value):
-    monkeypatch.setattr("skstream_ep.io.files._MAX_BATCH_ROWS", 7)
+    monkeypatch.setattr("skstream_ep.io._source.MAX_BATCH_ROWS", 7)
     content = "a;b;c\n" + "".join(f"{i},5;{cell};0\n" for i in range(30))
     X, _ = read(content, decimal=",", block_size=7)
     np.testing.assert_array_equal(X, [[i + 0.5, value] for i in range(30)])

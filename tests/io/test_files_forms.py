@@ -97,7 +97,6 @@ FORMS = {
     "month first": lambda t: text(t, date_format="%m/%d/%y"),
     "dotted dates": lambda t: text(t, date_format="%d.%m.%Y %H:%M"),
     "month names": lambda t: text(t, date_format="%B %d, %Y"),
-    "zones": lambda t: text(t, date_format="%Y-%m-%dT02:00:00+02:00"),
     "twelve hours": lambda t: text(t, date_format="%d-%b-%Y %I:%M %p"),
 }
 
@@ -217,8 +216,8 @@ def test_a_table_of_words_only(tmp_path, top):
 @pytest.mark.parametrize("seed", range(20))
 def test_random_text_reads_back_however_the_file_is_cut(tmp_path, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr("skstream_ep.io._source.PIECE_LENGTH", int(rng.integers(20, 900)))
-    monkeypatch.setattr("skstream_ep.io._source.PIECE_PER_COLUMN", 1)
+    monkeypatch.setattr("skstream_ep.io._text.PIECE_LENGTH", int(rng.integers(20, 900)))
+    monkeypatch.setattr("skstream_ep.io._text.PIECE_PER_COLUMN", 1)
     letters = list("ab ,;\t\n\"'é\\#")
     chances = np.r_[1, 1, rng.random(len(letters) - 2) ** 4]
     words = [

@@ -1,0 +1,64 @@
+"""Turn a batch of cells into a frame and its labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from skstream_ep.io._categories import Categories
+from skstream_ep.io._labels import LabelColumn
+from skstream_ep.io._numbers import Numbers, plain_together
+from skstream_ep.io._source import BadValue, Chunk, column_of, show
+from skstream_ep.io._survey import Survey
+
+_FEW_WORDS = 100
+
+
+def convert(survey: Survey, batch: Chunk, start: int) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """Return X, indexed from `start`, and y if the file is read with labels."""
+    file, converters, positions = survey.file, survey.converters, survey.positions
+    cells = {name: column_of(batch, positions[name]) for name in converters}
+    index, frames, others = pd.RangeIndex(start, start + len(batch.lines)), [], {}
+    survey.empty -= {name for name in survey.empty if survey.has_values(cells[name])}
+    for names, floats in plain_together(converters, cells):
+        frames.append(pd.DataFrame(floats.T, index, names, copy=not floats.flags.writeable))
+        for name in names:
+            del cells[name]
+    for name, values in cells.items():
+        try:
+            if batch.lacks_line_end and positions[name] == len(file.names) - 1:
+                _refuse_cut_value(values, converters[name])
+            others[name] = converters[name](values)
+        except BadValue as error:
+            place = f"{file.place} {batch.lines[error.row]}, column {show(name)}"
+            raise ValueError(f"{place}: {error}") from None
+    y = others.pop(str(survey.schema.target.name)) if survey.is_labelled else None
+    if others:
+        frames.append(pd.DataFrame(others, index))
+    if len(frames) == 1:
+        return frames[0], y
+    return pd.concat(frames, axis=1)[[column.name for column in survey.schema.features]], y
+
+
+def _refuse_cut_value(values: pa.Array, converter: Any) -> None:
+    """A file that ends without a line end may have lost the end of its last value."""
+    *above, last = (cell.strip() for cell in values.fill_null("").to_pylist())
+    if isinstance(converter, Numbers) or not last or last in getattr(converter, "missing", ()):
+        return
+    earlier = converter.known() if isinstance(converter, Categories | LabelColumn) else ()
+    known = {*above, *earlier} - {""}
+    has_words = isinstance(converter, LabelColumn) or (
+        isinstance(converter, Categories) and len(known) <= _FEW_WORDS and not last[-1].isdigit()
+    )
+    if has_words:
+        is_cut = last not in known and any(word.startswith(last) for word in known)
+    else:  # dates and identifiers of one length
+        lengths = set(map(len, known))
+        is_cut = len(known) > 10 and len(lengths) == 1 and len(last) < lengths.pop()
+    if is_cut:
+        raise BadValue(
+            len(above),
+            f"{show(last)} looks cut short, as the file ends in the middle of a line. If it is "
+            "whole, add a line end",
+        )

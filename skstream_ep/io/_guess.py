@@ -1,0 +1,109 @@
+"""Guess what a column of text holds from its first values."""
+
+import re
+import warnings
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skstream_ep.io._categories import FEW_VALUES, Categories
+from skstream_ep.io._dates import Clock, Dates
+from skstream_ep.io._numbers import Numbers, common_unit, is_any_number, rounded_identifiers
+from skstream_ep.io._source import matches, show
+
+_LOOKS_NUMERIC = r"^\PL{0,3}\pN|^[A-Za-z]{3,9}\.? \d"
+_IP_ADDRESS = r"^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$"
+_VERSION = r"^[1-9]?\d\.[1-9]?\d\.[1-9]?\d$"
+
+
+def guess(
+    name: str, values: pa.Array, missing: Collection[str], date_order: str | None, is_target: bool
+) -> Numbers | Dates | Clock | Categories:
+    """Return a converter for `values`, which are trimmed and not missing."""
+    floats = Numbers().plain(values)
+    if floats is not None:
+        is_code = _is_padded(values, floats) or rounded_identifiers(values, floats).any()
+        return Categories() if is_code else Numbers(missing)
+    if Numbers(decimal=",").plain(values) is not None:
+        return Numbers(missing)
+    if Dates().quickly(values):
+        return Dates(missing)
+    if not matches(values, _LOOKS_NUMERIC).any():
+        return Categories(words_only=True)
+    if matches(values, _IP_ADDRESS).mean() > 0.5 or _are_versions(values, date_order):
+        return Categories()
+    unit = ("", "") if is_target else _unit(values)
+    numbers = Numbers(missing, unit=unit)
+    fits = is_any_number(numbers.bare(values))
+    if _is_typed(values, fits):
+        digits = Numbers().plain(values.filter(fits))
+        is_code = digits is not None and _is_padded(values.filter(fits), digits)
+        return Categories() if is_code else numbers
+    if _is_typed(values, Dates().fits(values), is_date=True):
+        return Dates(missing)
+    if _is_typed(values, ~np.isnan(Clock().parse(values)), is_date=True):
+        return Clock(missing)
+    if _n_distinct(values, fits) > FEW_VALUES:
+        warnings.warn(
+            f"Column {show(name)} mixes numbers and text, such as {show(values[fits.argmin()])}, "
+            "so it is read as categories",
+            stacklevel=2,
+        )
+    return Categories()
+
+
+def _is_padded(values: pa.Array, floats: np.ndarray) -> bool:
+    """Leading zeros mark codes, but not days, months, or amounts that are most often zero."""
+    if (floats != np.floor(floats)).any() or not matches(values, r"^0\d\d+$").any():
+        return False
+    numbers, counts = np.unique(floats, return_counts=True)
+    is_often_zero = numbers[0] == 0 and counts[0] >= max(len(floats) / 10, FEW_VALUES)
+    return not (is_often_zero and counts[0] > 1.5 * counts[1:].max(initial=0))
+
+
+def _unit(values: pa.Array) -> tuple[str, str]:
+    """A capital after a few whole numbers, as in 3G and 4G, makes codes and is no unit."""
+    unit = common_unit(values)
+    is_code = re.fullmatch("[A-Z]", unit[1]) and matches(values, r"^\d+[A-Z]$").mean() > 0.9
+    return ("", "") if is_code and len(pc.unique(values)) <= FEW_VALUES else unit
+
+
+def _are_versions(values: pa.Array, date_order: str | None) -> bool:
+    """1.2.10 is a date only if the column shows it, by leading zeros or by its many days."""
+    if matches(values, _VERSION).mean() < 0.9 or matches(values, r"(^|\.)0\d").any():
+        return False
+    n_days = len({value.partition(".")[0] for value in pc.unique(values).to_pylist()})
+    could_be_days = date_order == "dmy" or n_days > 12 or matches(values, "^.{8}$").all()
+    return not could_be_days or np.isnat(Dates(order="dmy").parse(values)[0]).mean() > 0.01
+
+
+def _is_typed(values: pa.Array, fits: np.ndarray, is_date: bool = False) -> bool:
+    """Tell numbers or dates with stray words, which are errors, from categories like 2, 4, more."""
+    if fits.all() or not fits.any():
+        return bool(fits.any())
+    n_fitting, n_other = int(fits.sum()), int((~fits).sum())
+    distinct, distinct_other = _n_distinct(values, fits), _n_distinct(values, ~fits)
+    if distinct_other > (1 if is_date else 4) * distinct:
+        return False
+    # Identifiers, such as ticket numbers, are of both kinds from the start.
+    early = fits[: len(fits) // 5]
+    if distinct_other > FEW_VALUES and (~early).sum() > 0.01 * len(early) and not is_date:
+        return False
+    are_codes = distinct <= FEW_VALUES and (2 * distinct <= n_fitting or n_fitting <= n_other)
+    return not (are_codes and n_other >= max(2, 0.02 * len(values)))
+
+
+def _n_distinct(values: pa.Array, mask: np.ndarray) -> int:
+    return len(pc.unique(values.filter(mask)))
+
+
+def is_row_index(values: pa.Array) -> bool:
+    """Whether an unnamed column counts or names the rows, rather than measuring them."""
+    values = values.cast(pa.string())
+    floats = Numbers().plain(values)
+    if floats is not None and np.sum(floats[1:] == floats[:-1] + 1) > 0.8 * len(floats):
+        return True  # it may start again, where frames were joined
+    has_fractions = matches(values, r"^-?\d*[.,]\d*[1-9]\d*$").any()
+    return not has_fractions and 2 * len(pc.unique(values)) > len(values)
