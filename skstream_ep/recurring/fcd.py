@@ -23,7 +23,7 @@ class FCDClassifier(ReProClassifier):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The model of a concept. By default `C45Classifier()`.
     frequency_threshold : float, default=0.3
         The frequency above which drift is frequency-based.
@@ -45,9 +45,9 @@ class FCDClassifier(ReProClassifier):
     block_size : int or None, default=25
         Rows gathered before they are learned. Changes are located to the row in any case.
         None makes a block one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the models that draw random numbers.
 
     Attributes

@@ -33,7 +33,7 @@ class ReProClassifier(BlockClassifier):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The model of a concept. By default `C45Classifier()`.
     trigger_threshold : float, default=18.0
         The log-likelihood ratio at which a window's error counts as a rise. Lower reacts sooner;
@@ -49,9 +49,9 @@ class ReProClassifier(BlockClassifier):
     block_size : int or None, default=25
         Rows gathered before they are learned. Changes are located to the row in any case.
         None makes a block one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the models that draw random numbers.
 
     Attributes
@@ -189,7 +189,7 @@ class ReProClassifier(BlockClassifier):
 
         Parameters
         ----------
-        ax : matplotlib Axes, optional
+        ax : matplotlib Axes, default=None
             Where to draw. By default in a new figure.
 
         Returns

@@ -148,14 +148,14 @@ def kernel_mean_matching(
         "ridge" is sum(b_i^2), which adds a multiple of the identity to K and flattens the large
         ratios of a strong shift. "entropy" is sum((b_i - g_i)^2 / g_i), which does not: g is a
         first guess that matches the same means with the most entropy.
-    gamma : float, optional
+    gamma : float, default=None
         The kernel is exp(-gamma * squared distance). By default 1 / (4 * the median squared
         distance).
     max_weight : float, default=1000
         The bound on each weight, before they are scaled to mean 1.
-    epsilon : float in [0, 1], optional
+    epsilon : float in [0, 1], default=None
         How far the mean weight may lie from 1. By default 1 - 1 / sqrt(m).
-    solver : str, optional
+    solver : str, default=None
         The name of a cvxpy solver. By default OSQP, or Clarabel for the dense or the
         unregularised programme.
 

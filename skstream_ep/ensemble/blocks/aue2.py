@@ -26,20 +26,20 @@ class AUE2Classifier(BlockEnsemble):
 
     Parameters
     ----------
-    estimator : classifier with `partial_fit`, optional
+    estimator : classifier with `partial_fit`, default=None
         The member. By default `HoeffdingTreeClassifier(grace_period=100, delta=0.01)`.
     n_estimators : int, default=10
         The most members.
-    block_size : int, optional
+    block_size : int, default=None
         Rows in a block; the paper has 500. By default a block is one `partial_fit` call of at
         least 100 rows.
     max_memory_mb : float, default=32
         The memory limit in MiB, shared equally by members that are this package's trees.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
+    n_jobs : int, default=None
         How many members joblib trains or asks at once.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the members that draw random numbers.
 
     Attributes

@@ -29,19 +29,19 @@ class AWEClassifier(BlockEnsemble):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The member to train on each block. By default `C45Classifier()`.
     n_estimators : int, default=10
         The most members.
     n_folds : int, default=3
         Folds of the cross-validation that gives a new member its first weight.
-    block_size : int, optional
+    block_size : int, default=None
         Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
+    n_jobs : int, default=None
         How many folds joblib trains at once.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the members that draw random numbers.
 
     Attributes

@@ -22,7 +22,7 @@ class EDWClassifier(BlockEnsemble):
 
     Parameters
     ----------
-    estimator : classifier with `partial_fit`, optional
+    estimator : classifier with `partial_fit`, default=None
         The member. By default `GaussianTreeClassifier(grace_period=100)`.
     theta : float, default=0.5
         The share of the weight that is inverse to the error, rather than linear in it.
@@ -31,16 +31,16 @@ class EDWClassifier(BlockEnsemble):
         of least weight. ISE spares a member that hedges, so "weight" drops trees as they grow sure.
     n_estimators : int, default=10
         The most members.
-    block_size : int, optional
+    block_size : int, default=None
         Rows in a block; the paper has 500. By default a block is one `partial_fit` call of at
         least 100 rows.
     max_memory_mb : float, default=32
         The memory limit in MiB, shared equally by members that are this package's trees.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
+    n_jobs : int, default=None
         How many members joblib trains or asks at once.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the members that draw random numbers.
 
     Attributes

@@ -32,7 +32,7 @@ class WSECClassifier(BlockEnsemble):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The member to train on each block. By default `C45Classifier()`.
     n_estimators : int, default=20
         The width of the window: the oldest member leaves when there are more.
@@ -43,13 +43,13 @@ class WSECClassifier(BlockEnsemble):
         classes; a block of one class adds no member if an older one fits it. "printed" is the
         paper's rule, which assumes independent rows, also rejects members that do better, and has
         no width at zero error. None lets all members vote.
-    block_size : int, optional
+    block_size : int, default=None
         Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
+    n_jobs : int, default=None
         How many folds of the newest member's cross-validation joblib trains at once.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the members that draw random numbers.
 
     Attributes
@@ -167,8 +167,11 @@ class WSECClassifier(BlockEnsemble):
             return np.append(abs(errors - own) <= margin, 1.0)
         classes = np.flatnonzero(np.bincount(block.y))
         by_class = block.weight[:, None] * (block.y[:, None] == classes)
-        fits = _within_wilson(wrong, block.weight[:, None], self.alpha)
-        return np.append(fits & _within_wilson(wrong, by_class, self.alpha / len(classes)), 1.0)
+        groups = np.column_stack([block.weight, by_class])
+        errors, own, n = _error_rates(wrong, groups)
+        z = np.full(len(n), _quantile(self.alpha / len(classes)))  # the classes share alpha
+        z[0] = _quantile(self.alpha)
+        return np.append((errors <= _wilson_top(own, n, z) + ROUNDING).all(axis=1), 1.0)
 
     def _select(self, weights: np.ndarray) -> np.ndarray:
         # In a long run of one class, members that know no other would outvote those that do.
@@ -203,9 +206,7 @@ def _error_rates(wrong: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, ...
     return errors[:-1], errors[-1], 1 / np.einsum("rg,rg->g", shares, shares)
 
 
-def _within_wilson(wrong: np.ndarray, groups: np.ndarray, alpha: float) -> np.ndarray:
-    """Which older members stay, in every group, under the top of the newest's interval."""
-    errors, own, n = _error_rates(wrong, groups)
-    margin = _quantile(alpha) ** 2 / (2 * n)
-    top = (own + margin + np.sqrt(2 * margin * own * (1 - own) + margin**2)) / (1 + 2 * margin)
-    return (errors <= top + ROUNDING).all(axis=1)
+def _wilson_top(error: np.ndarray, n: np.ndarray, z: np.ndarray) -> np.ndarray:
+    margin = z * z / (2 * n)
+    spread = np.sqrt(2 * margin * error * (1 - error) + margin**2)
+    return (error + margin + spread) / (1 + 2 * margin)

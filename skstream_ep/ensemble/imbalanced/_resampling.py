@@ -52,7 +52,9 @@ def under_sample(rows: Block, targets: dict[int, int], state: np.random.RandomSt
     from imblearn.under_sampling import RandomUnderSampler
 
     sampler = RandomUnderSampler(sampling_strategy=targets)
-    labels = np.append(np.where(np.isin(rows.y, list(targets)), rows.y, FILLER), FILLER)
+    classes = np.full(rows.n_classes, FILLER)
+    classes[list(targets)] = list(targets)
+    labels = np.append(classes[rows.y], FILLER)  # it refuses a single class
     _resampled(sampler, labels[:, None], labels, state)
     kept = sampler.sample_indices_[sampler.sample_indices_ < len(rows)]
     kept = kept[rows.y[kept].argsort(kind="stable")]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._data.block import Block
+from skstream_ep._data.block import Block, widened
 from skstream_ep.base import StreamClassifier, reads_model
-from skstream_ep.members.training import as_shown, fit_members, member_proba, new_member
+from skstream_ep.members.training import as_shown, fit_members, new_member
 from skstream_ep.neighbours.class_memory import smaller_class_size
 from skstream_ep.trees.c45.classifier import C45Classifier
 from skstream_ep.trees.inspection import ensemble_properties
@@ -63,7 +63,7 @@ class UnderBag(StreamClassifier):
     def _proba(self, X: np.ndarray) -> np.ndarray:
         total = np.zeros((len(X), self._n_classes))
         for model in self._models:
-            total += member_proba(model, X, self._n_classes)
+            total += widened(model._proba(X), self._n_classes)  # the bag hides stale codes
         return total / len(self._models)
 
 

@@ -39,7 +39,7 @@ class ACDWMClassifier(BlockEnsemble):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The model in the bags. By default an unpruned `C45Classifier`.
     n_estimators : int, default=10
         The most bags.
@@ -53,11 +53,11 @@ class ACDWMClassifier(BlockEnsemble):
         A chunk of this many rows is learned whatever it holds.
     block_size : int or None, default=100
         Rows by which a chunk grows. None makes it one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
+    n_jobs : int, default=None
         How many models of a bag joblib trains at once.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the samples and the models.
 
     Attributes

@@ -26,7 +26,7 @@ class DWMILClassifier(BlockEnsemble):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The model in the bags. By default an unpruned `C45Classifier`.
     n_estimators : int, default=10
         The most bags.
@@ -34,13 +34,13 @@ class DWMILClassifier(BlockEnsemble):
         Models in each bag.
     min_weight : float in [0, 1], default=0.001
         A bag whose weight falls below this is dropped.
-    block_size : int, optional
+    block_size : int, default=None
         Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
+    n_jobs : int, default=None
         How many models of a bag joblib trains at once.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the samples and the models.
 
     Attributes

@@ -50,7 +50,7 @@ class IMDWEClassifier(BlockEnsemble):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The member to train on each block. By default a blend of a C4.5 tree and a Parzen window
         that learns which features matter.
     n_estimators : int, default=4
@@ -62,17 +62,19 @@ class IMDWEClassifier(BlockEnsemble):
         Minority rows for each majority row after sampling. Row weights even out the rest.
     memory_size : int, default=40
         The most rows remembered of each class. With 0, all added rows are synthetic.
-    over_sampler, under_sampler : imbalanced-learn samplers, optional
-        By default `SMOTE` and `RandomUnderSampler`. One whose `sampling_strategy` is "auto" is
-        given the sizes above; any other keeps its own. The default stands in on a block that a
-        sampler declines, such as one with fewer minority rows than neighbours.
-    block_size : int, optional
+    over_sampler : imbalanced-learn sampler, default=None
+        By default `SMOTE`. One whose `sampling_strategy` is "auto" is given the sizes above; any
+        other keeps its own. The default stands in on a block that a sampler declines, such as one
+        with fewer minority rows than neighbours.
+    under_sampler : imbalanced-learn sampler, default=None
+        By default `RandomUnderSampler`. It is sized and stood in for in the same way.
+    block_size : int, default=None
         Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
+    n_jobs : int, default=None
         How many members joblib asks at once.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the samplers and the members.
 
     Attributes

@@ -21,17 +21,17 @@ class AdaptiveWindowClassifier(WindowClassifier):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The model to refit. By default `C45Classifier()`.
     window_blocks : int, default=8
         The number of blocks kept, and so the longest window.
-    block_size : int, optional
+    block_size : int, default=None
         Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    n_jobs : int, optional
+    n_jobs : int, default=None
         How many lengths joblib tries at once.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the model, if it draws random numbers.
 
     Attributes

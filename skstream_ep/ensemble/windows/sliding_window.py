@@ -18,18 +18,18 @@ class SlidingWindowClassifier(WindowClassifier):
 
     Parameters
     ----------
-    estimator : classifier or pipeline, optional
+    estimator : classifier or pipeline, default=None
         The model to refit. By default `CEEPClassifier()`.
     window_blocks : int, default=4
         The number of blocks kept, K.
-    window_rows : int, optional
+    window_rows : int, default=None
         The number of rows kept. If given, it takes the place of `window_blocks`.
-    block_size : int or "call", optional
+    block_size : int or "call", default=None
         Rows in a block. By default a block is one `partial_fit` call of at least 100 rows. With
         "call" it is one call of any size, so that a call a day makes `window_blocks` count days.
-    categorical_features : list of names or positions, or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
         Seeds the model, if it draws random numbers.
 
     Attributes
