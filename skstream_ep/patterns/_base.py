@@ -1,51 +1,89 @@
-"""What the pattern classifiers share: scoring rows by patterns, and showing the patterns."""
+"""What the classifiers that mine their patterns share: when to mine, scoring, and showing."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from skstream_ep._data.block import Block, widened
+from skstream_ep._data.block import Block, StaleCodes, widened
+from skstream_ep._data.buffer import FIT_BLOCK_ROWS
 from skstream_ep._utils.compiling import kernel
 from skstream_ep._utils.parameters import COUNT, Interval, StrOptions
-from skstream_ep.base import FIT_BLOCK_ROWS, StructureFirstClassifier, UnweightedClassifier
-from skstream_ep.patterns._display import Catalogue, Voter
-from skstream_ep.patterns._explanation import explanation
-from skstream_ep.patterns._items import Items, by_column, find_items, spans
-from skstream_ep.patterns._pattern_set import PatternSet
+from skstream_ep.base import BlockClassifier, reads_model, without_sample_weight
+from skstream_ep.patterns._display import Voter
+from skstream_ep.patterns._items import Items, by_column, evenly_sampled, find_items, spans
+from skstream_ep.patterns._levels import LevelSearch
+from skstream_ep.patterns._miner import mine
+from skstream_ep.patterns._pattern_set import PatternSet, for_own_class
+from skstream_ep.patterns.explanation import explanation, pattern_table
 
 SUPPORT = Interval(Real, 0, 1, closed="right")
 GROWTH = Interval(Real, 1, np.inf, closed="right")
-MINING_CONSTRAINTS: dict[str, list[Any]] = {
-    "max_length": [COUNT, StrOptions({"auto"}), None],
-    "max_candidates": [COUNT],
-    "discretizer": [StrOptions({"hybrid", "mdlp", "quantile"})],
-    "n_bins": [Interval(Integral, 2, 256, closed="both")],
-    "one_sided": ["boolean"],
-}
 TIE_BREAK = 1e-12  # the class shares' part in the probabilities of a row that matches a pattern
+SAMPLE_ROWS = 5000  # of the mined rows, kept to mine again when a class arrives late
+SAMPLE_CELLS = 200_000
+FEW_ROWS = 20  # too few of a class to settle its patterns
 
 
-class PatternModel(UnweightedClassifier):
-    """Base of models whose predictions are made of patterns, and can be shown as such."""
+class Opinion(NamedTuple):
+    """What a classifier makes of some rows."""
+
+    proba: np.ndarray  # (classes, rows)
+    total: np.ndarray  # (rows,), the matched patterns' score; at 0 the classifier abstains
+
+
+@without_sample_weight
+class PatternClassifier(BlockClassifier):
+    """Base of classifiers that mine patterns from `fit` or the first block, then revalue them.
+
+    By default a class's score is the sum of credit times weight over the matched patterns.
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        **BlockClassifier._parameter_constraints,
+        "min_support": [SUPPORT],
+        "max_length": [COUNT, StrOptions({"auto"}), None],
+        "max_candidates": [COUNT],
+        "discretizer": [StrOptions({"hybrid", "mdlp", "quantile"})],
+        "n_bins": [Interval(Integral, 2, 256, closed="both")],
+        "one_sided": ["boolean"],
+    }
+    _fits_in_one_block = True
+    _is_ranked = False  # whether the patterns are kept in order of precedence
+    max_length: int | str | None
+    min_support: Any
+    max_candidates: Any
+    discretizer: str
+    n_bins: int
+    _patterns: PatternSet
+    _credits: np.ndarray  # (n, 2), what a pattern of weight 1 adds to its credited classes
+    _weight: np.ndarray
 
     @abstractmethod
-    def _voters(self) -> list[Voter]:
-        """The sets of patterns that have a say."""
+    def _mine(self, block: Block) -> None:
+        """Set the patterns, their credits and their weights from scratch."""
 
     @abstractmethod
-    def _parts(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities (classes, rows), and each voter's part of them."""
+    def _revalue(self, block: Block) -> None:
+        """Update the credits or weights from a later block."""
+
+    def _used(self, bits: np.ndarray) -> np.ndarray:
+        """The rows for which each pattern counts, from the rows that hold each item."""
+        return self._patterns.matches(bits)
+
+    def _opinion(self, bits: np.ndarray, n_rows: int, n_classes: int) -> Opinion:
+        return self._as_shares(self._scores(bits, n_classes), n_rows)
 
     @property
+    @reads_model
     def patterns_(self) -> pd.DataFrame:
-        self._check_fitted()
-        return Catalogue(self._voters()).table(self._columns, self._labels, slice(None))
+        return pattern_table([self._voter()], self._columns, self._labels)
 
+    @reads_model
     def explain(self, X: ArrayLike, max_patterns: int | None = 10) -> pd.DataFrame:
         """Return the patterns behind each row's prediction, the weightiest first.
 
@@ -63,81 +101,92 @@ class PatternModel(UnweightedClassifier):
             `patterns_`, and `contribution`, the pattern's part of the predicted class's
             probability. A row that no pattern decides has one line, with the pattern missing.
         """
-        rows = self._encode(X)
+        voters, rows = [self._voter()], self._encode(X)
         return explanation(
-            self._voters(), self._parts, rows, max_patterns, self._columns, self._labels
+            voters, self._votes, rows, max_patterns, self._columns, self._labels, self._used
         )
 
-
-class PatternClassifier(StructureFirstClassifier, PatternModel):
-    """Base of classifiers that mine their patterns once and later only revalue them."""
-
-    _parameter_constraints: dict[str, list[Any]] = {
-        **StructureFirstClassifier._parameter_constraints,
-        **MINING_CONSTRAINTS,
-    }
-    max_length: int | str | None
-    discretizer: str
-    n_bins: int
-    one_sided: bool
-    _patterns: PatternSet
-    _credits: np.ndarray  # as in `Voter`
-    _weight: np.ndarray
-
-    @abstractmethod
-    def _mine(self, block: Block) -> None:
-        """Set the patterns, their credits and their weights from scratch."""
-
-    @abstractmethod
-    def _revalue(self, block: Block) -> None:
-        """Update the credits or weights from a later block."""
-
     def _start(self) -> None:
-        self._class_counts = np.zeros(0)
-        self._unmined: list[Block] | None = []  # None once the patterns are fixed
+        self._class_counts = self._mined_counts = np.zeros(0)
+        self._sample: Block | None = None  # of the rows that the patterns were mined from
 
     def _learn_block(self, block: Block) -> None:
         self._count(block)
-        if self._unmined is None:
+        if not self._must_mine(block):
             self._revalue(block)
             return
-        rows = Block.join([*self._unmined, block]) if self._unmined else block
+        rows = block if self._sample is None else Block.join([self._sample, block])
         self._mine(rows)
-        # Rows of one class, or without a pattern, would fix a model that can never learn.
-        is_final = len(self._weight) > 0 and rows.y.min() < rows.y.max()
-        self._unmined = (
-            None if is_final else [Block.join([rows.take(slice(-FIT_BLOCK_ROWS, None))])]
-        )
+        self._mined_counts = widened(self._mined_counts, block.n_classes) + block.class_weights()
+        room = max(FIT_BLOCK_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // rows.X.shape[1]))
+        self._sample = evenly_sampled(rows, room)
 
-    def _seconds_to_learn(self, rows: Block) -> float:
-        return 2e-7 * rows.X.size + (0 if self._unmined is None else 0.02)
+    def _must_mine(self, block: Block) -> bool:
+        """Whether there is no pattern yet, or the block brings a class that they hardly know."""
+        mined = widened(self._mined_counts, block.n_classes)
+        if np.count_nonzero(mined) < 2 or not len(self._weight):
+            return not self.n_blocks_ or self._sample is not None
+        return False  # LATE
 
     def _count(self, block: Block) -> None:
         self._class_counts = widened(self._class_counts, block.n_classes) + block.class_weights()
 
+    def _seconds_to_learn(self, rows: Block) -> float:
+        return 2e-7 * rows.X.size + (0 if self.n_blocks_ else 0.02)
+
+    def _forget_categories(self, stale: StaleCodes) -> None:
+        if self._sample is not None:
+            self._sample = self._sample.without_categories(stale)
+        if len(self._class_counts) and (is_stale := self._patterns.mention(stale)).any():
+            self._keep(~is_stale)
+
+    def _keep(self, chosen: np.ndarray) -> None:
+        self._patterns = self._patterns.take(chosen)
+        self._credits, self._weight = self._credits[chosen], self._weight[chosen]
+
     def _items(self, block: Block, min_support: float) -> Items:
-        return find_items(block, self.discretizer, self.n_bins, self.one_sided, min_support)
+        one_sided = getattr(self, "one_sided", False)
+        return find_items(block, self.discretizer, self.n_bins, one_sided, min_support)
 
-    def _scores(self, tiles: Iterable[np.ndarray], n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that hold each item, and the scores of shape (classes, padded rows)."""
-        bits = self._patterns.items.bits(tiles)
-        return bits, self._patterns.scores(bits, self._credits, self._weight, n_classes)
+    def _emerging(self, block: Block, min_growth: float) -> PatternSet:
+        """The essential patterns of each class, under `min_support` and this growth rate."""
+        mined = mine(
+            block,
+            self._items(block, self.min_support),
+            *np.array([[self.min_support], [min_growth]], dtype=np.float64),
+            max_length=self.max_length,
+            max_candidates=int(self.max_candidates),
+            complements=False,
+        )
+        self._note(mined.search)
+        return mined.every_pattern()[0]
 
-    def _opinion(self, scores: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities (classes, rows), and each row's total score; at 0 it abstains."""
-        proba, total = np.empty((len(scores), n_rows)), np.zeros(n_rows)
-        _normalise(scores, self._class_counts, total, proba)
-        return proba, total
+    def _note(self, search: LevelSearch) -> None:
+        self.truncated_, self.n_candidates_ = search.truncated, search.n_candidates
+
+    def _weigh_rules(self, weight: np.ndarray) -> None:
+        """Let each pattern add its weight to the score of its own class."""
+        self._credits, self._weight = for_own_class(np.ones(len(weight))), weight
+
+    def _bits(self, tiles: Iterable[np.ndarray]) -> np.ndarray:
+        return self._patterns.items.bits(tiles)
+
+    def _scores(self, bits: np.ndarray, n_classes: int) -> np.ndarray:
+        return self._patterns.scores(bits, self._credits, self._weight, n_classes)
+
+    def _as_shares(self, scores: np.ndarray, n_rows: int) -> Opinion:
+        opinion = Opinion(np.empty((len(scores), n_rows)), np.zeros(n_rows))
+        _normalise(scores, self._class_counts, opinion.total, opinion.proba)
+        return opinion
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
-        return np.concatenate([self._parts(X[rows])[0].T for rows in spans(len(X))])
+        return np.concatenate([self._votes(X[rows])[0].T for rows in spans(len(X))])
 
-    def _voters(self) -> list[Voter]:
-        return [Voter(self._patterns, self._credits, self._weight, 1.0)]
+    def _votes(self, X: np.ndarray) -> np.ndarray:
+        return self._opinion(self._bits(by_column(X)), len(X), len(self._class_counts)).proba[None]
 
-    def _parts(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        proba, _ = self._opinion(self._scores(by_column(X), len(self._class_counts))[1], len(X))
-        return proba, proba[None]
+    def _voter(self, share: float = 1.0) -> Voter:
+        return Voter(self._patterns, self._credits, self._weight, share, self._is_ranked)
 
 
 @kernel

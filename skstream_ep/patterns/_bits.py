@@ -1,5 +1,6 @@
 """Sets of rows as bits, 64 rows a word, and the vector instructions that work on them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def rows_by_class(y: np.ndarray, n_classes: int) -> np.ndarray:
     members, rows = np.zeros((n_classes, n_words(len(y))), dtype=np.int64), np.arange(len(y))
     np.bitwise_or.at(members, (y, rows // WORD), 1 << rows % WORD)
     return members
+
+
+def unpacked(words: np.ndarray, n_rows: int) -> np.ndarray:
+    """Sets of rows as masks, along the last axis."""
+    return np.unpackbits(words.view(np.uint8), axis=-1, count=n_rows, bitorder="little").view(bool)
 
 
 def aligned_zeros(size: int) -> np.ndarray:
@@ -70,17 +76,33 @@ def add_where(context: Any, totals: Any, start: Any, word: Any, amount: Any) -> 
     """Add `amount` to `totals[start + b]` for each set bit b. `totals` is flat float32."""
 
     def generate(target: Any, builder: Any, signature: Any, args: Any) -> None:
-        # Comparing with one-bit masks compiles to code four times as fast as casting the word.
-        masks = ir.Constant(ir.VectorType(_I32, 32), [_I32(1 << b) for b in range(32)])
         amounts = _repeated(builder, args[3], 32)
-        for shift in (_I64(0), _I64(32)):
-            place = _vector_at(target, builder, totals, args[0], builder.add(args[1], shift), 32)
-            half = _repeated(builder, builder.trunc(builder.lshr(args[2], shift), _I32), 32)
-            is_set = builder.icmp_unsigned("==", builder.and_(half, masks), masks)
+        for place, is_set in _halves(target, builder, totals, *args[:3]):
             added = builder.select(is_set, amounts, amounts.type(None))
             builder.store(builder.fadd(builder.load(place, align=4), added), place, align=4)
 
     return types.void(totals, types.int64, types.int64, types.float32), generate
+
+
+@intrinsic
+def sum_where(context: Any, values: Any, start: Any, word: Any) -> Any:
+    """The sum of `values[start + b]` over the set bits b. `values` is flat float32."""
+
+    def generate(target: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves = [
+            builder.select(is_set, builder.load(place, align=4), place.type.pointee(None))
+            for place, is_set in _halves(target, builder, values, *args)
+        ]
+        total, width = builder.fadd(*halves), 16
+        while width:  # in a fixed order, so that every processor rounds alike
+            lower, upper = (
+                builder.shuffle_vector(total, total, _indices(range(first, first + width)))
+                for first in (0, width)
+            )
+            total, width = builder.fadd(lower, upper), width // 2
+        return builder.extract_element(total, _I32(0))
+
+    return types.float32(values, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -94,6 +116,20 @@ def within(context: Any, values: Any, start: Any, low: Any, high: Any) -> Any:
         return builder.bitcast(builder.and_(above, up_to), _I64)
 
     return types.int64(values, types.int64, types.float64, types.float64), generate
+
+
+def _halves(target: Any, builder: Any, kind: Any, array: Any, start: Any, word: Any) -> Any:
+    """For each half of a word: a pointer to its 32 elements, and which of its bits are set."""
+    # Comparing with one-bit masks compiles to code four times as fast as casting the word.
+    masks = _indices([1 << b for b in range(32)])
+    for shift in (_I64(0), _I64(32)):
+        place = _vector_at(target, builder, kind, array, builder.add(start, shift), 32)
+        half = _repeated(builder, builder.trunc(builder.lshr(word, shift), _I32), 32)
+        yield place, builder.icmp_unsigned("==", builder.and_(half, masks), masks)
+
+
+def _indices(numbers: Sequence[int]) -> Any:
+    return ir.Constant(ir.VectorType(_I32, len(numbers)), [_I32(number) for number in numbers])
 
 
 def _vector_at(target: Any, builder: Any, kind: Any, value: Any, start: Any, length: int) -> Any:

@@ -36,7 +36,7 @@ def quantile_cuts(X: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
     _even_edges(ordered, edges)
     column, slot = np.nonzero(edges)
     edge = edges[column, slot]
-    return column, _round_between(ordered[column, edge - 1], ordered[column, edge])
+    return column, round_between(ordered[column, edge - 1], ordered[column, edge])
 
 
 def mdlp_cuts(X: np.ndarray, y: np.ndarray, max_cuts: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,10 +63,10 @@ def mdlp_cuts(X: np.ndarray, y: np.ndarray, max_cuts: int) -> tuple[np.ndarray, 
             spans = [(start, edge), (edge, stop)]
         cuts += [(j, values[edge - 1], values[edge]) for edge in sorted(edges)]
     column, below, above = np.array(cuts).reshape(-1, 3).T
-    return column.astype(np.int64), _round_between(below, above)
+    return column.astype(np.int64), round_between(below, above)
 
 
-def _round_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
+def round_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     """A short decimal in [below, above), near the middle, so that patterns print exactly."""
     gap = above - below
     exponent = np.floor(np.log10(gap / 2, where=gap > 1e-300, out=np.full(len(gap), -300.0)))

@@ -19,7 +19,8 @@ class Voter(NamedTuple):
     patterns: PatternSet
     credits: np.ndarray  # (n, 2), what a pattern of weight 1 adds to its credited classes' scores
     weight: np.ndarray  # (n,)
-    share: float  # of the vote
+    share: float = 1.0  # of the vote
+    is_ranked: bool = False  # whether the order of its patterns is their precedence
 
 
 class Catalogue:
@@ -38,7 +39,7 @@ class Catalogue:
             np.bincount(group, column) for column in (*patterns.hits.T, *patterns.sizes.T)
         )
         strength = (hits / size - rest_hits / rest_size) * np.bincount(group, share)
-        order = np.argsort(-strength, kind="stable")
+        order = group if voters[0].is_ranked else np.argsort(-strength, kind="stable")
         line_of_group = np.empty_like(order)
         line_of_group[order] = np.arange(len(order))
         self.line = line_of_group[group]  # of each pattern
@@ -50,7 +51,9 @@ class Catalogue:
         weight = share * np.concatenate([voter.weight for voter in voters])
         self._weight = np.bincount(self.line, weight).astype(np.float64)
 
-    def table(self, columns: Columns, labels: Labels, lines: np.ndarray | slice) -> pd.DataFrame:
+    def table(
+        self, columns: Columns, labels: Labels, lines: np.ndarray | slice = slice(None)
+    ) -> pd.DataFrame:
         """Those lines as a frame. Wording a pattern costs far more than all else."""
         example, patterns = self._example[lines], self.patterns
         texts = _describe(patterns.itemsets[example], patterns.items, columns)

@@ -11,6 +11,7 @@ import numpy as np
 
 from skstream_ep._utils.compiling import inlined_kernel, kernel
 from skstream_ep.patterns._bits import WORD, add_where, popcount
+from skstream_ep.patterns._levels import Level
 
 
 class Problem(NamedTuple):
@@ -24,45 +25,6 @@ class Problem(NamedTuple):
     credited: np.ndarray  # (targets, 2), the class given GR/(GR+1), and 1/(GR+1); -1 for none
     n_classes: int
     n_views: int
-
-
-class Level(NamedTuple):
-    """Itemsets of one length, in lexicographic order."""
-
-    itemsets: np.ndarray  # (n, length)
-    subsets: np.ndarray  # (n, length), where the level before has the itemset less each item
-    n_covered: np.ndarray  # (n,)
-    ceiling: np.ndarray  # (n, lanes), the floor of supersets; the top grade if none can qualify
-    strength: np.ndarray  # (n,), how well it parts a target from the rest; -1 at a dead end
-
-
-@kernel
-def join(level: Level, starts: np.ndarray, itemsets: np.ndarray, subsets: np.ndarray) -> int:
-    """Write the itemsets one item longer whose subsets are all in `level`; return their number.
-
-    The itemsets that extend itemset i of the level before are `starts[i]:starts[i + 1]`.
-    """
-    n, last = 0, level.itemsets.shape[1] - 1
-    for a in range(len(level.itemsets)):
-        for b in range(a + 1, starts[level.subsets[a, last] + 1]):
-            item, complete = level.itemsets[b, last], True
-            for k in range(last):
-                low, stop = starts[level.subsets[a, k]], starts[level.subsets[a, k] + 1]
-                high = stop
-                while low < high:
-                    middle = (low + high) >> 1
-                    is_before = level.itemsets[middle, last] < item
-                    low, high = (middle + 1, high) if is_before else (low, middle)
-                if low == stop or level.itemsets[low, last] != item:
-                    complete = False
-                    break
-                subsets[n, k] = low
-            if complete:
-                for k in range(last + 1):
-                    itemsets[n, k] = level.itemsets[a, k]
-                itemsets[n, last + 1], subsets[n, last], subsets[n, last + 1] = item, b, a
-                n += 1
-    return n
 
 
 @kernel

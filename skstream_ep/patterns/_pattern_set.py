@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._data.block import Block
+from skstream_ep._data.block import Block, StaleCodes
 from skstream_ep._utils.compiling import kernel
 from skstream_ep.patterns._bits import (
     WORD,
@@ -16,6 +16,7 @@ from skstream_ep.patterns._bits import (
     rows_by_class,
 )
 from skstream_ep.patterns._items import TILE_ROWS, Items, by_column
+from skstream_ep.patterns._levels import padded
 
 TILE_WORDS = TILE_ROWS // WORD
 
@@ -36,13 +37,29 @@ class PatternSet(NamedTuple):
     def join(cls, sets: Sequence["PatternSet"]) -> "PatternSet":
         """All the sets' patterns and items, one set after another."""
         items, itemsets, *counts = zip(*sets, strict=True)
-        shape = (sum(map(len, itemsets)), max(own.shape[1] for own in itemsets))
-        joined, start, first_item = np.full(shape, -1, dtype=np.int32), 0, 0
-        for own, own_items in zip(itemsets, items, strict=True):
-            joined[start : start + len(own), : own.shape[1]] = own + first_item * (own >= 0)
-            start, first_item = start + len(own), first_item + len(own_items.column)
+        firsts = np.cumsum([0] + [len(own.column) for own in items], dtype=np.int32)
+        shifted = [own + first * (own >= 0) for own, first in zip(itemsets, firsts, strict=False)]
         all_items = Items(*map(np.concatenate, zip(*items, strict=True)))
-        return cls(all_items, joined, *map(np.concatenate, counts))
+        return cls(all_items, padded(shifted), *map(np.concatenate, counts))
+
+    @classmethod
+    def of_classes(
+        cls, items: Items, itemsets: np.ndarray, own: np.ndarray, hits: np.ndarray, y: np.ndarray
+    ) -> "PatternSet":
+        """Patterns that speak only for their `own` classes, counted on rows with the labels y."""
+        inside = np.bincount(y)[own]
+        sizes = np.maximum(np.column_stack([inside, len(y) - inside]), 1.0)
+        credited = np.column_stack([own, np.full(len(own), -1)])
+        return cls(items, itemsets.astype(np.int32), credited, hits.astype(np.float64), sizes)
+
+    @property
+    def own(self) -> np.ndarray:
+        """The class that each speaks for, or -1."""
+        return self.credited[:, 0].copy()
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.count_nonzero(self.itemsets >= 0, axis=1)
 
     @property
     def supports(self) -> np.ndarray:
@@ -55,6 +72,16 @@ class PatternSet(NamedTuple):
         supports = self.supports
         return supports / (supports[:, :1] + supports[:, 1:])
 
+    def take(self, chosen: np.ndarray) -> "PatternSet":
+        return PatternSet(self.items, *(field[chosen] for field in self[1:]))
+
+    def mention(self, codes: StaleCodes) -> np.ndarray:
+        """Which patterns hold one of these category codes, given by column."""
+        is_named = np.zeros(len(self.items.column) + 1, dtype=bool)
+        for j, of_column in codes.items():
+            is_named[:-1] |= (self.items.column == j) & np.isin(self.items.high, of_column)
+        return is_named[self.itemsets].any(axis=1)
+
     def without_unused_items(self) -> "PatternSet":
         is_used = np.zeros(len(self.items.column) + 1, dtype=bool)
         is_used[self.itemsets] = True
@@ -62,6 +89,14 @@ class PatternSet(NamedTuple):
         renumbered[-1] = -1
         items = self.items.take(is_used[:-1])
         return self._replace(items=items, itemsets=renumbered[self.itemsets])
+
+    def matches(self, bits: np.ndarray) -> np.ndarray:
+        """The rows that match each pattern, of shape (n, words)."""
+        with_padding = np.vstack([bits, np.full(bits.shape[1], -1)])
+        rows = with_padding.take(self.itemsets[:, 0], axis=0)
+        for items in self.itemsets.T[1:]:
+            rows &= with_padding.take(items, axis=0)
+        return rows
 
     def scores(
         self, bits: np.ndarray, credits: np.ndarray, weight: np.ndarray, n_classes: int
@@ -71,14 +106,49 @@ class PatternSet(NamedTuple):
         add_credits(bits, self.itemsets, self.credited, credits, weight, scores)
         return scores.reshape(n_classes, -1)
 
+    def scores_of(
+        self, used: np.ndarray, credits: np.ndarray, weight: np.ndarray, n_classes: int
+    ) -> np.ndarray:
+        """Like `scores`, where pattern i counts for just the rows `used[i]`."""
+        alone = self._replace(itemsets=np.arange(len(used), dtype=np.int32)[:, None])
+        return alone.scores(used, credits, weight, n_classes)
+
     def recounted(self, block: Block) -> "PatternSet":
         """These patterns of single classes, with a block's rows added to their counts."""
-        bits, own = self.items.bits(by_column(block.X)), self.credited[:, 0].copy()
+        bits, own = self.items.bits(by_column(block.X)), self.own
         hits = self.hits.copy()
         _add_hits(bits, self.itemsets, own, rows_by_class(block.y, block.n_classes), hits)
         inside = np.bincount(block.y, minlength=block.n_classes)[own]
         sizes = self.sizes + np.column_stack([inside, len(block) - inside])
         return self._replace(hits=hits, sizes=sizes)
+
+
+def for_own_class(values: np.ndarray) -> np.ndarray:
+    """The credits of patterns that add these values to their own class, and nothing to another."""
+    credits = np.zeros((len(values), 2))
+    credits[:, 0] = values
+    return credits
+
+
+def hits_by_class(bits: np.ndarray, itemsets: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """How many of each class's rows, given as bits, hold each itemset: (itemsets, classes)."""
+    hits = np.zeros((len(itemsets), len(members)))
+    _count_by_class(bits, itemsets, members, np.empty(bits.shape[1], dtype=np.int64), hits)
+    return hits
+
+
+@kernel
+def _count_by_class(
+    bits: np.ndarray, itemsets: np.ndarray, members: np.ndarray, cover: np.ndarray, hits: np.ndarray
+) -> None:
+    for i in range(len(itemsets)):
+        for w in range(len(cover)):
+            cover[w] = covered(bits, itemsets, i, w)
+        for c in range(len(members)):
+            count = 0
+            for w in range(len(cover)):
+                count += popcount(cover[w] & members[c, w])
+            hits[i, c] = count
 
 
 @kernel

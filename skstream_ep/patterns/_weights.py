@@ -1,4 +1,4 @@
-"""CEEP's pattern weights: raising the patterns that would have put a wrong row right."""
+"""The thesis's pattern weights: raising the patterns that would have put a wrong row right."""
 
 import numpy as np
 

@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from skstream_ep._data.block import Block, widened
-from skstream_ep.patterns._base import GROWTH
-from skstream_ep.patterns._counted import CountedClassifier
+from skstream_ep.patterns._base import GROWTH, PatternClassifier
 from skstream_ep.patterns._items import by_column
+from skstream_ep.patterns._pattern_set import for_own_class
 
 
-class CAEPClassifier(CountedClassifier):
-    """Sums support * GR/(GR+1) over the matched patterns of a class, relative to its typical row.
+class CAEPClassifier(PatternClassifier):
+    """Classification by aggregating emerging patterns.
 
-    Each class's sum is divided by its median over the class's own training rows, so that a class
-    does not win by having more patterns. `fit` or the first block fixes the patterns; later
+    A class's score is the sum of support * GR/(GR+1) over its matched patterns, where GR is the
+    growth rate. It is divided by its median over the class's own training rows, so that a class
+    does not win by having more patterns. `fit` or the first block gives the patterns; later
     blocks update their supports and the medians.
 
     Parameters
@@ -23,16 +24,22 @@ class CAEPClassifier(CountedClassifier):
         The least share of a class's rows that a pattern of that class covers.
     min_growth : float, default=10
         The least growth rate, above 1: support in the class over support in the rest.
-    max_length : int or "auto", optional
-        The most items in a pattern.
-    discretizer, n_bins, one_sided
-        How numeric columns become items, as in `CEEPClassifier`.
+    max_length : int, "auto" or None, default=None
+        The most items in a pattern. "auto" is the greatest length, at least 2, for which
+        `max_candidates` covers every itemset. None sets no limit.
+    discretizer : {"hybrid", "mdlp", "quantile"}, default="hybrid"
+        Where numeric columns are cut. "hybrid" takes MDLP's best few cuts, and quantiles in the
+        columns that MDLP leaves whole.
+    n_bins : int, default=3
+        Bins of a column that is cut at quantiles.
+    one_sided : bool, default=False
+        Whether a numeric item is one side of a cut, rather than the bin between two.
     max_candidates : int, default=200_000
         The work budget: the most itemsets of two or more items to count. Past it, only the
         strongest itemsets are extended.
-    block_size : int, optional
-        Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    block_size : int, default=None
+        Rows in a block. None makes a block of each `partial_fit` call of at least 100 rows.
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
 
     Attributes
@@ -48,10 +55,24 @@ class CAEPClassifier(CountedClassifier):
         How much of the work budget was used.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    G. Dong, X. Zhang, L. Wong and J. Li, "CAEP: Classification by Aggregating Emerging
+    Patterns", Discovery Science, 1999.
+
+    Examples
+    --------
+    >>> from skstream_ep import CAEPClassifier
+    >>> from skstream_ep.streams import Stagger
+    >>> X, y = Stagger(1).take(500)
+    >>> model = CAEPClassifier().fit(X, y)
+    >>> model.score(X, y)
+    1.0
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
-        **CountedClassifier._parameter_constraints,
+        **PatternClassifier._parameter_constraints,
         "min_growth": [GROWTH],
     }
     min_growth: float
@@ -71,24 +92,25 @@ class CAEPClassifier(CountedClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _min_growth(self) -> float:
-        return self.min_growth
-
-    def _values(self) -> np.ndarray:
-        return self._patterns.supports[:, 0] * self._patterns.odds[:, 0]
-
     def _mine(self, block: Block) -> None:
-        self._medians = np.zeros((2, 0))  # by class: the blocks' medians times rows, and the rows
-        super()._mine(block)
+        self._patterns = self._emerging(block, self.min_growth)
+        self._median_sums = self._median_rows = np.zeros(0)  # by class, over the blocks
+        self._set_credits(block)
+
+    def _revalue(self, block: Block) -> None:
+        self._patterns = self._patterns.recounted(block)
+        self._set_credits(block)
 
     def _set_credits(self, block: Block) -> None:
-        super()._set_credits(block)
-        _, scores = self._scores(by_column(block.X), block.n_classes)
-        sums, counts = self._medians = widened(self._medians, block.n_classes).copy()
+        patterns = self._patterns
+        self._credits = for_own_class(patterns.supports[:, 0] * patterns.odds[:, 0])
+        self._weight = np.ones(len(self._credits))
+        scores = self._scores(self._bits(by_column(block.X)), block.n_classes)
+        sums = widened(self._median_sums, block.n_classes).copy()
         for c in np.unique(block.y):
             of_class = scores[c, np.flatnonzero(block.y == c)]
             # The median is 0 when the patterns cover under half of the class.
             sums[c] += len(of_class) * float(np.median(of_class) or of_class.mean())
-            counts[c] += len(of_class)
-        own = self._patterns.credited[:, 0]
-        self._weight = counts[own] / sums[own]
+        rows = widened(self._median_rows, block.n_classes) + block.class_weights()
+        self._median_sums, self._median_rows = sums, rows
+        self._weight = rows[patterns.own] / sums[patterns.own]

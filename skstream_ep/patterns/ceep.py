@@ -7,58 +7,56 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.parameters import COUNT, Interval, StrOptions
-from skstream_ep.patterns._base import GROWTH, SUPPORT, PatternClassifier
+from skstream_ep.base import reads_model
+from skstream_ep.patterns._base import GROWTH, SUPPORT, Opinion, PatternClassifier
 from skstream_ep.patterns._display import target_names
 from skstream_ep.patterns._items import Items, by_column, evenly_sampled
+from skstream_ep.patterns._logistic import descend, first_logits, softmax_of
 from skstream_ep.patterns._miner import Mined, mine
-from skstream_ep.patterns._search import climb
+from skstream_ep.patterns._pattern_set import for_own_class
+from skstream_ep.patterns._search import Choice, climb
 from skstream_ep.patterns._weights import reweighted
 
-AUTO = StrOptions({"auto"})
-CEEP_CONSTRAINTS: dict[str, list[Any]] = {
-    "min_support": [SUPPORT, AUTO],
-    "min_growth": [GROWTH, AUTO],
-    "per_class": ["boolean"],
-    "n_folds": [Interval(Integral, 2, 100, closed="both")],
-    "delta": [Interval(Real, 0, 1e6, closed="right")],
-    "max_rounds": [Interval(Integral, 0, None, closed="left")],
-    "max_candidates": [COUNT, AUTO],
-    "random_state": ["random_state"],
-}
 SUPPORTS = np.array([0.01, 0.04, 0.1, 0.2])
 GROWTHS = np.array([1.5, 2.2, 3.5, 7, 20, np.inf])  # a finer grid overfits the folds
-SEARCH_CANDIDATES, FIXED_CANDIDATES = 20_000, 1_000_000
+GRID_CANDIDATES, FIXED_CANDIDATES = 20_000, 1_000_000
 MAX_SEARCH_ROWS = 20_000
 MAX_SEARCH_VOTES = 2_000_000  # rows times classes times pairs of thresholds
 MANY_CLASSES = 50  # above this, the search is coarser and common to all classes
 
 
 class CEEPClassifier(PatternClassifier):
-    """Scores each class by the essential emerging patterns that a row matches.
+    """Classification by essential emerging patterns: short rules that you can read.
 
-    A pattern is essential when it reaches both thresholds and none of its subsets does. It
-    adds GR/(GR+1) to the score of its class, and 1/(GR+1) to that of the class it speaks
-    against, both times its weight. A row that matches nothing gets the class shares.
-    `fit` or the first block fixes the patterns; later blocks adjust their weights.
+    A pattern is essential when it reaches both thresholds and none of its subsets does. Each
+    pattern that a row matches adds its weight times GR/(GR+1) to the score of its class, where
+    GR is its growth rate. `fit` or the first block gives the patterns; later blocks adjust their
+    weights. `min_growth="auto"` is the method of the thesis.
 
     Parameters
     ----------
     min_support : float or "auto", default="auto"
-        The least share of a class's rows that a pattern of that class covers. "auto" chooses
-        by cross-validation.
-    min_growth : float or "auto", default="auto"
-        The least growth rate, above 1: support in the class over support in the rest.
-    max_length : int or "auto", optional
+        The least share of a class's rows that a pattern of that class covers. "auto" chooses by
+        cross-validation, or is 0.01 when `min_growth` is "all".
+    min_growth : float, "auto" or "all", default="all"
+        The least growth rate, above 1: support in the class over support in the rest. "auto"
+        chooses by cross-validation. "all" pools the patterns of 1.5, 2.2, 3.5, 7, 20 and infinity.
+    max_length : int, "auto" or None, default=None
         The most items in a pattern. "auto" is the greatest length, at least 2, for which
-        `max_candidates` covers every itemset.
+        `max_candidates` covers every itemset. None sets no limit.
     per_class : bool, default=True
         Whether "auto" may choose another growth rate for each class.
     n_folds : int, default=10
         Folds of the threshold search.
+    weight_rule : {"auto", "logistic", "thesis"}, default="auto"
+        "logistic" takes the scores as logits, and moves the weights down the log loss. "thesis"
+        only raises the patterns of misclassified rows, also adds 1/(GR+1) to the class that a
+        pattern speaks against, and gives the scores' shares as probabilities. "auto" is
+        "logistic" when `min_growth` is "all".
     delta : float, default=4
-        The size of the first round's rise in pattern weights.
+        The size of the first round's change in pattern weights.
     max_rounds : int, default=20
-        The most rounds of weighting on a block. 0 leaves every weight at 1.
+        The most rounds of weighting on a block. 0 leaves the weights as they start.
     discretizer : {"hybrid", "mdlp", "quantile"}, default="hybrid"
         Where numeric columns are cut. "hybrid" takes MDLP's best few cuts, and quantiles in the
         columns that MDLP leaves whole.
@@ -70,44 +68,69 @@ class CEEPClassifier(PatternClassifier):
         The work budget: the most itemsets of two or more items to count. Past it, only the
         strongest itemsets are extended. "auto" is 1,000,000 when both thresholds are numbers,
         and otherwise 20,000.
-    block_size : int, optional
-        Rows in a block. By default a block is one `partial_fit` call of at least 100 rows.
-    categorical_features : list of names or positions, or a mask, optional
+    block_size : int, default=None
+        Rows in a block. None makes a block of each `partial_fit` call of at least 100 rows.
+    categorical_features : list of names or positions, or a mask, default=None
         Numeric columns to treat as nominal. Text, category and boolean columns always are.
-    random_state : int or RandomState, optional
-        Shuffles the rows before they are dealt to the folds. By default they are dealt in order.
+    random_state : int or RandomState, default=None
+        Shuffles the rows for the folds and the logistic rule. None takes a fixed order.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class labels, sorted.
     patterns_ : data frame
-        Columns `pattern`, `class`, `support`, `growth_rate` and `weight`, strongest first. With
-        three or more classes it includes the patterns of complements, as class "not LABEL".
+        Columns `pattern`, `class`, `support`, `growth_rate` and `weight`, strongest first. Among
+        three or more classes, the thesis's rule adds patterns of complements, as "not LABEL".
     min_support_ : float
         The support threshold in use.
     min_growth_ : dict
-        The growth threshold in use for each value of the `class` column.
+        The least growth threshold in use for each value of the `class` column.
     truncated_ : bool
         Whether the work budget left candidates uncounted, so that patterns may be missing.
     n_candidates_ : int
         How much of the work budget was used.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    Chen Chongchao, "Research on Data Stream Classification Algorithms Based on Emerging
+    Patterns" (in Chinese), master's thesis, Zhengzhou University, 2007.
+
+    Examples
+    --------
+    >>> from skstream_ep import CEEPClassifier
+    >>> from skstream_ep.streams import Stagger
+    >>> X, y = Stagger(1).take(500)
+    >>> model = CEEPClassifier().fit(X, y)
+    >>> model.score(X, y)
+    1.0
+    >>> model.explain(X[y == 1][:1], max_patterns=1)["pattern"].item()
+    'size = small and color = red'
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
         **PatternClassifier._parameter_constraints,
-        **CEEP_CONSTRAINTS,
+        "min_support": [SUPPORT, StrOptions({"auto"})],
+        "min_growth": [GROWTH, StrOptions({"auto", "all"})],
+        "per_class": ["boolean"],
+        "n_folds": [Interval(Integral, 2, 100, closed="both")],
+        "weight_rule": [StrOptions({"auto", "logistic", "thesis"})],
+        "delta": [Interval(Real, 0, 1e6, closed="right")],
+        "max_rounds": [Interval(Integral, 0, None, closed="left")],
+        "max_candidates": [COUNT, StrOptions({"auto"})],
+        "random_state": ["random_state"],
     }
-    min_support: float | str
+    _adjustable = ("delta", "max_rounds")
     min_growth: float | str
     per_class: bool
     n_folds: int
+    weight_rule: str
     delta: float
     max_rounds: int
-    max_candidates: int | str
     random_state: Any
+    _intercept: np.ndarray | None  # of each class's logit; None under the thesis's rule
 
     def __init__(
         self,
@@ -117,6 +140,7 @@ class CEEPClassifier(PatternClassifier):
         max_length: int | str | None = None,
         per_class: bool = True,
         n_folds: int = 10,
+        weight_rule: str = "auto",
         delta: float = 4.0,
         max_rounds: int = 20,
         discretizer: str = "hybrid",
@@ -130,40 +154,97 @@ class CEEPClassifier(PatternClassifier):
         self._keep_parameters(locals())
 
     @property
+    @reads_model
     def min_growth_(self) -> dict[Any, float]:
-        self._check_fitted()
         names = target_names(self._targets, self._labels).tolist()
         return dict(zip(names, self._growths.tolist(), strict=True))
 
     def _mine(self, block: Block) -> None:
-        self._mine_and_judge(block, always_judge=False)
+        self._find_patterns(block, must_judge=False)
+        if self._intercept is not None:  # the rows may be sorted, which misleads gradient descent
+            block = block.take(self._generator().permutation(len(block)))
+        self._adjust(self._bits(by_column(block.X)), block, self.max_rounds)
 
-    def _mine_and_judge(self, block: Block, always_judge: bool) -> float:
-        """Return the cross-validated mean squared error, or NaN if nothing called for folds."""
-        supports = SUPPORTS if self.min_support == "auto" else np.array([self.min_support], float)
-        growths = GROWTHS if self.min_growth == "auto" else np.array([self.min_growth], float)
-        has_many_classes = np.count_nonzero(block.class_weights()) > MANY_CLASSES
-        if has_many_classes:
-            supports, growths = supports[:1], growths[::-2][::-1].copy()
-        items, error = self._items(block, supports[0]), np.nan
-        if always_judge or len(supports) * len(growths) > 1:
-            sample = self._search_rows(block, len(supports) * len(growths))
-            mined = self._mined(sample, items, supports, growths, self.n_folds)
-            support, growth, error = climb(mined, self.per_class and not has_many_classes)
-            if len(sample) < len(block):
-                supports, support = supports[support : support + 1], 0
-                growths, growth = np.unique(growths[growth], return_inverse=True)
-                mined = self._mined(block, items, supports, growths, 1)
+    def _revalue(self, block: Block) -> None:
+        if self.max_rounds:
+            n_rounds = self.max_rounds if self._intercept is None else 1
+            self._adjust(self._bits(by_column(block.X)), block, n_rounds)
+
+    def _opinion(self, bits: np.ndarray, n_rows: int, n_classes: int) -> Opinion:
+        return self._opinion_from(self._scores(bits, n_classes), n_rows)
+
+    def _opinion_from(self, scores: np.ndarray, n_rows: int) -> Opinion:
+        if self._intercept is None:
+            return self._as_shares(scores, n_rows)
+        return Opinion(*softmax_of(scores, self._intercept, n_rows))
+
+    def _adjust(
+        self, bits: np.ndarray, block: Block, n_rounds: int, scores: np.ndarray | None = None
+    ) -> None:
+        """Fit the weights to a block, whose `scores` under the present ones may be known."""
+        model, delta = (self._patterns, self._credits, self._weight), float(self.delta)
+        if self._intercept is not None:
+            self._weight, self._intercept = descend(
+                *model, self._intercept, bits, block, delta, n_rounds
+            )
+        elif n_rounds:
+            scores = self._scores(bits, block.n_classes) if scores is None else scores
+            self._weight = reweighted(
+                *model, bits, scores, block.y, self._class_counts, delta, n_rounds
+            )
+
+    def _find_patterns(self, block: Block, must_judge: bool) -> float:
+        """Set the patterns and their first weights. If asked, return their held-out error."""
+        is_pooled, (supports, growths) = self.min_growth == "all", self._grid(block)
+        items, n_pairs = self._items(block, supports[0]), len(supports) * len(growths)
+        must_search = n_pairs > 1 and not is_pooled
+        has_folds = must_search or must_judge
+        sample = self._search_rows(block, n_pairs) if has_folds else block
+        judged = mined = self._mined(sample, items, supports, growths, has_folds)
+        choice = Choice(0, np.zeros(len(mined.credited), dtype=np.int64), np.nan)
+        if must_search or (must_judge and not self._is_logistic()):
+            choice = climb(mined, self.per_class and mined.problem.n_classes <= MANY_CLASSES)
+        support, growth = choice.support, choice.growth * (not is_pooled)
+        self.min_support_, self._growths = float(supports[support]), growths[growth]
+        if len(sample) < len(block):
+            if not is_pooled:
+                growths, growth = np.unique(self._growths, return_inverse=True)
+            mined, support = self._mined(block, items, supports[[support]], growths, False), 0
+        self._note(mined.search)
+        self._targets = mined.credited
+        if is_pooled:
+            self._patterns, n_votes = mined.every_pattern()
         else:
-            mined = self._mined(block, items, supports, growths, 1)
-            support, growth = 0, np.zeros(len(mined.credited), dtype=np.int64)
-        self._patterns = mined.patterns(support, growth)
-        self._credits, self._weight = self._patterns.odds, np.ones(len(self._patterns.hits))
-        self._targets, self._growths = mined.credited, growths[growth]
-        self.min_support_ = float(supports[support])
-        self.truncated_, self.n_candidates_ = mined.truncated, mined.n_candidates
-        self._revalue(block)
-        return error
+            self._patterns = mined.patterns(support, growth)
+            n_votes = np.ones(len(self._patterns.hits))
+        self._credits, self._weight, self._intercept = self._patterns.odds, 1.0 * n_votes, None
+        if not self._is_logistic():
+            return choice.error
+        self._credits = for_own_class(self._credits[:, 0])
+        scale, self._intercept = first_logits(self._patterns, self._credits, n_votes, block)
+        self._weight *= scale
+        if not must_judge:
+            return np.nan
+        scores = judged.held_out_scores(choice.support, None if is_pooled else choice.growth)
+        intercept = self._intercept[judged.credited[:, 0]]
+        proba, _ = softmax_of(scores * np.float32(scale), intercept, len(sample))
+        return float(np.mean((1 - proba[judged.y, np.arange(len(sample))]) ** 2))
+
+    def _is_logistic(self) -> bool:
+        rule = self.weight_rule
+        return self.min_growth == "all" if rule == "auto" else rule == "logistic"
+
+    def _grid(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """The support and growth thresholds to mine under."""
+        supports = SUPPORTS if self.min_support == "auto" else np.array([self.min_support], float)
+        growth = self.min_growth
+        growths = GROWTHS if isinstance(growth, str) else np.array([growth], float)
+        if np.count_nonzero(block.class_weights()) > MANY_CLASSES:
+            return supports[:1], growths[::-2][::-1].copy()
+        return (supports[:1] if growth == "all" else supports), growths
+
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(0) if self.random_state is None else self._rng()
 
     def _search_rows(self, block: Block, n_pairs: int) -> Block:
         """The rows to cross-validate on: all, or a sample that holds every class."""
@@ -173,12 +254,12 @@ class CEEPClassifier(PatternClassifier):
         return evenly_sampled(block, min(MAX_SEARCH_ROWS, MAX_SEARCH_VOTES // n_classes // n_pairs))
 
     def _mined(
-        self, block: Block, items: Items, supports: np.ndarray, growths: np.ndarray, n_folds: int
+        self, block: Block, items: Items, supports: np.ndarray, growths: np.ndarray, has_folds: bool
     ) -> Mined:
         budget = self.max_candidates
-        if isinstance(budget, str):
-            is_searching = "auto" in (self.min_support, self.min_growth)
-            budget = SEARCH_CANDIDATES if is_searching else FIXED_CANDIDATES
+        if budget == "auto":
+            is_grid = isinstance(self.min_support, str) or isinstance(self.min_growth, str)
+            budget = GRID_CANDIDATES if is_grid else FIXED_CANDIDATES
         return mine(
             block,
             items,
@@ -186,41 +267,6 @@ class CEEPClassifier(PatternClassifier):
             growths,
             max_length=self.max_length,
             max_candidates=int(budget),
-            n_folds=int(n_folds),
+            n_folds=int(self.n_folds) if has_folds else 1,
+            complements=not self._is_logistic(),
         )
-
-    def _revalue(self, block: Block) -> None:
-        if self.max_rounds:
-            self._adjust(*self._scores(by_column(block.X), block.n_classes), block.y)
-
-    def _adjust(self, bits: np.ndarray, scores: np.ndarray, y: np.ndarray) -> None:
-        self._weight = reweighted(
-            self._patterns,
-            self._credits,
-            self._weight,
-            bits,
-            scores,
-            y,
-            self._class_counts,
-            float(self.delta),
-            self.max_rounds,
-        )
-
-    def _learn_as_candidate(self, block: Block) -> float:
-        """Learn an ensemble's block as the first; return the cross-validated error on it."""
-        self._count(block)
-        error = self._mine_and_judge(block, always_judge=True)
-        self._unmined, self.n_blocks_, self.n_rows_ = None, 1, len(block)
-        return error
-
-    def _learn_as_member(
-        self, block: Block, tiles: list[np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Adjust to an ensemble's block; return the opinion on it from before the adjustment."""
-        bits, scores = self._scores(tiles, block.n_classes)
-        opinion = self._opinion(scores, len(block))
-        self._count(block)
-        self._adjust(bits, scores, block.y)
-        self.n_blocks_ += 1
-        self.n_rows_ += len(block)
-        return opinion

@@ -4,7 +4,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from skstream_ep import CAEPClassifier, CEEPCEClassifier, CEEPClassifier, JEPClassifier
-from skstream_ep.patterns import _explanation
+from skstream_ep.patterns import explanation
 from tests.patterns.naive_patterns import item_sets, random_table
 
 COLUMNS = ["pattern", "class", "support", "growth_rate", "weight"]
@@ -25,7 +25,7 @@ every_model = pytest.mark.parametrize(
 @every_model
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_matched_patterns_add_up_to_the_predicted_probability(model, n_classes, monkeypatch):
-    monkeypatch.setattr(_explanation, "MAX_TILE_CELLS", 2000)
+    monkeypatch.setattr(explanation, "MAX_TILE_CELLS", 2000)
     X, y = random_table(4, 400, n_classes=n_classes)
     told = model.fit(X, y).explain(X, max_patterns=None)
     assert list(model.patterns_) == COLUMNS
@@ -63,7 +63,7 @@ def test_a_row_without_patterns_keeps_its_line(kind):
 
 @pytest.mark.parametrize("one_sided", [False, True])
 def test_an_ensemble_lists_once_what_its_members_share(one_sided, monkeypatch):
-    monkeypatch.setattr(_explanation, "FIRST_ROOM", 8)
+    monkeypatch.setattr(explanation, "FIRST_ROOM", 8)
     rng = np.random.default_rng(0)
     X = rng.integers(6, size=(900, 9)).astype(float)
     y = X[:, :5].sum(axis=1) + rng.normal(size=900) > 12.5

@@ -1,0 +1,59 @@
+"""CEEP classifiers as the members of an ensemble, which asks them all about the same rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skstream_ep._data.block import Block
+from skstream_ep._utils.parallel import run_tasks
+from skstream_ep.patterns._base import Opinion
+from skstream_ep.patterns._display import Voter
+from skstream_ep.patterns._items import by_column
+from skstream_ep.patterns.ceep import CEEPClassifier
+
+
+def train_candidate(member: CEEPClassifier, rows: Block) -> float:
+    """Let a new member learn its rows, and return its cross-validated mean squared error."""
+    member._count(rows)
+    error = member._find_patterns(rows, must_judge=True)
+    member._adjust(member._bits(by_column(rows.X)), rows, member.max_rounds)
+    member.n_blocks_, member.n_rows_ = 1, len(rows)
+    return error
+
+
+def adjust_members(
+    members: Sequence[CEEPClassifier], rows: Block, n_jobs: int | None
+) -> tuple[list[CEEPClassifier], np.ndarray]:
+    """Return the members adjusted to the rows, and their probabilities from before.
+
+    These are of shape (members, classes, rows).
+    """
+    tiles, seconds = list(by_column(rows.X)), 2e-7 * len(rows) * len(members)
+    results = run_tasks(_adjust, [(member, rows, tiles) for member in members], n_jobs, seconds)
+    probas = np.array([proba for _, proba in results]).reshape(-1, rows.n_classes, len(rows))
+    return [member for member, _ in results], probas
+
+
+def opinions(members: Sequence[CEEPClassifier], X: np.ndarray, n_classes: int) -> Opinion:
+    """The members' opinions, stacked along a first axis."""
+    tiles = list(by_column(X))
+    each = [member._opinion(member._bits(tiles), len(X), n_classes) for member in members]
+    return Opinion(*map(np.array, zip(*each, strict=True)))
+
+
+def voters(members: Sequence[CEEPClassifier], shares: np.ndarray) -> list[Voter]:
+    """The members that have a share of the vote, for showing their patterns."""
+    return [member._voter(share) for member, share in zip(members, shares, strict=True) if share]
+
+
+def _adjust(
+    member: CEEPClassifier, rows: Block, tiles: list[np.ndarray]
+) -> tuple[CEEPClassifier, np.ndarray]:
+    bits = member._bits(tiles)
+    scores = member._scores(bits, rows.n_classes)
+    proba = member._opinion_from(scores, len(rows)).proba
+    member._count(rows)
+    member._adjust(bits, rows, member.max_rounds, scores)
+    member.n_blocks_ += 1
+    member.n_rows_ += len(rows)
+    return member, proba
