@@ -3,8 +3,10 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
+from skstream_ep._utils.guard import check_usable, read_lock
 from skstream_ep.io.atomic import atomic_write
 from skstream_ep.io.model_file import _layout
 from skstream_ep.io.model_file._graph import Decoder, Encoder, Unstorable
@@ -66,7 +68,7 @@ def save(
     if not isinstance(path, str | os.PathLike) or isinstance(model, str | os.PathLike):
         raise ValueError("save takes a model and then a path, as in save(model, 'fraud.skse').")
     with ExitStack() as locks:  # the arrays are not copied, so no thread may learn until the end
-        encoder = Encoder(Roles(trusted), lambda part: None)
+        encoder = Encoder(Roles(trusted), partial(_hold_still, locks))
         roots = {}
         for name, root in {"model": model, "extras": dict(extras or {})}.items():
             try:
@@ -80,6 +82,13 @@ def save(
                 raise ValueError(f"Cannot save: the {name} is nested too deeply.") from None
         with atomic_write(path) as file:
             _layout.write(file, roots | {"nodes": encoder.nodes}, encoder.arrays)
+
+
+def _hold_still(locks: ExitStack, part: Any) -> None:
+    if hasattr(type(part), "__sklearn_is_fitted__"):
+        locks.enter_context(read_lock(part))
+        if "_broken_by" in vars(part):
+            check_usable(part)
 
 
 def load(path: str | os.PathLike[str], *, trusted: Sequence[Any] = ()) -> Any:

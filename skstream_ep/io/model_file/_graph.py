@@ -22,14 +22,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skstream_ep._version import __version__
 from skstream_ep.io.model_file._layout import Contents, Refusal
 from skstream_ep.io.model_file._migrations import FORMER_ROLES, State, migrated
 from skstream_ep.io.model_file._roles import Roles
 from skstream_ep.io.model_file._values import COLLECTIONS, KINDS, kind_of
 
 JSON_TYPES = frozenset([type(None), bool, int, str])
-RELEASE = "_release"  # the stamp by which pickles of other releases are refused
 
 
 class Unstorable(Exception):
@@ -195,8 +193,6 @@ def _restore(instance: Any, state: State, is_ours: bool) -> None:
         raise Refusal(f"is damaged: its {kind.__name__} lacks {', '.join(absent)}.")
     # Another library's estimator may have gained parameters since the file was written.
     state |= {n: _required(kind)[n] for n in absent if _required(kind)[n] is not Parameter.empty}
-    if RELEASE in state:
-        state[RELEASE] = __version__
     if hasattr(kind, "__setstate__") and hasattr(instance, "__dict__"):
         kind.__setstate__(instance, state)
     else:
@@ -221,7 +217,7 @@ def _is_compiled(role: str, kind: Any) -> bool:
 
 
 def _compiled_parts(instance: Any) -> tuple[Any, Any]:
-    """Its constructor's arguments, if it takes any, and its state. What would call it is not kept."""
+    """Its constructor's arguments, if it takes any, and its state."""
     maker, arguments, *rest = instance.__reduce__()
     state = rest[0] if rest else None
     if maker is type(instance):
