@@ -1,47 +1,40 @@
 """A scikit-learn pipeline that goes on learning."""
 
-import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
-from sklearn.utils._param_validation import InvalidParameterError
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
-from skstream_ep._data.labels import Labels
-from skstream_ep._data.slicing import n_rows_of
-from skstream_ep._data.table import MAX_COLUMNS
+from skstream_ep._data.buffer import FIT_BLOCK_ROWS, BlockBuffer, copied
+from skstream_ep._data.labels import Labels, interleaving
+from skstream_ep._utils.guard import Change, changes_model, check_usable, reads_model
 from skstream_ep._utils.parameters import COUNT
-from skstream_ep.base import FIT_BLOCK_ROWS, MIN_BLOCK_ROWS
-from skstream_ep.pipeline._steps import Rows, can_update, is_active, is_sampler, prepared
-
-# Faults of the rows themselves, which waiting for more rows would not cure.
-_BAD_INPUT = re.compile(
-    r"Input X contains|could not convert|X has \d+ features|feature names|not a column|"
-    r"columns are missing|Expected (a )?2"
-)
+from skstream_ep.pipeline import _checks
+from skstream_ep.pipeline._draft import PipelineDraft
+from skstream_ep.pipeline._metadata import checked_metadata, options, router_of
+from skstream_ep.pipeline._rows import TrainingRows
+from skstream_ep.pipeline._steps import Passage, active, as_taken_by, is_sampler, transformed
 
 
-def _last_step_has(method: str) -> Callable[[Any], bool]:
+def _classifier_has(method: str) -> Callable[[Any], bool]:
     return lambda pipeline: bool(getattr(pipeline.steps[-1][1], method))
 
 
 class StreamPipeline(Pipeline):
     """A scikit-learn `Pipeline` with `partial_fit` and `adapt`, which also takes samplers.
 
-    What a classifier has learned holds in the transformers' output as it was then, so they are
+    What a classifier has learned holds for the transformers' output as it was then. So they are
     fitted once: on the rows of `fit`, or on the first full block given to `partial_fit`. Until
-    that block is full, predictions come from a draft made of the rows so far.
+    that block is full, predictions come from a draft made of the rows so far. A transformer that
+    has `partial_fit_transform`, such as `StreamFeatures`, always goes on learning.
 
     Parameters
     ----------
@@ -64,6 +57,18 @@ class StreamPipeline(Pipeline):
         The classifier's labels.
     n_unsampled_blocks_ : int
         Blocks that a sampler let through, because their classes did not allow its work.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from skstream_ep import StreamPipeline
+    >>> from skstream_ep.streams import SEA
+    >>> pipeline = StreamPipeline([("scale", StandardScaler()), ("clf", GaussianNB())])
+    >>> for X, y in SEA(random_state=0).blocks(500, 2000):
+    ...     pipeline = pipeline.partial_fit(X, y, classes=[0, 1])
+    >>> int(pipeline["scale"].n_samples_seen_), int(pipeline["clf"].class_count_.sum())
+    (500, 2000)
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
@@ -73,12 +78,12 @@ class StreamPipeline(Pipeline):
     }
     memory, verbose, transform_input = None, False, None  # read by inherited methods
 
+    # These defaults let a pipeline go on from steps that were fitted elsewhere.
     n_unsampled_blocks_ = 0
-    _held: tuple[Rows, ...] = ()  # rows of a block that is not full yet
-    _n_held = _n_drafted = 0
-    _classes: Any = None
-    _shares: tuple[np.ndarray, np.ndarray] | None = None  # a draft's classes, and their shares
-    _by_shares = False  # the draft's transformers could not be fitted yet
+    _buffer = BlockBuffer()
+    _draft: PipelineDraft | None = None
+    _declared: np.ndarray | None = None  # classes that the classifier has yet to be told
+    _fitted_with: list[_checks.StepSettings] | None = None
 
     def __init__(
         self,
@@ -101,31 +106,34 @@ class StreamPipeline(Pipeline):
         y : array of shape (n_rows,)
             Class labels.
         **params
-            The classifier's row weights, as ``sample_weight`` or ``NAME__sample_weight``.
+            Keywords for the steps' `fit`, as ``STEP__KEYWORD``; ``sample_weight`` alone is the
+            classifier's. With metadata routing, each step gets what it has requested.
         """
-        self._validate_steps()
-        weight = params.pop(
-            f"{self.steps[-1][0]}__sample_weight", params.pop("sample_weight", None)
-        )
-        if params:
-            raise ValueError(f"StreamPipeline.fit takes only sample_weight; got {list(params)}.")
-        *front, last = steps = self._blank_steps()
-        size = self._size() or FIT_BLOCK_ROWS
-        rows, n_unsampled = prepared(front, self._rows(X, y, weight), size, "fit")
-        last.fit(_taken_by(last, rows.X), rows.y, **rows.weight_option())
-        self._adopt(steps, n_unsampled, afresh=True)
-        self._classes, self._held, self._n_held = None, (), 0
+        _checks.check_steps(self)
+        rows, size = self._rows("fit", X, y, params), self._size() or FIT_BLOCK_ROWS
+        with Change(self) as change, self._starting_afresh(change):
+            *front, (name, classifier) = active(self.steps)
+            if any(is_sampler(step) or Passage(fits=False).learns(step) for _, step in front):
+                order = interleaving(Labels.empty().learn(rows.y)[1])  # if sorted by class
+                rows = rows if order is None else rows.take(order)
+            edges = [*range(0, max(1, len(rows) - size + 1), size), len(rows)]
+            rows, refusals = Passage(fits=True).through(front, rows, edges)
+            keywords = options(name, classifier, "fit", rows.metadata)
+            classifier.fit(as_taken_by(classifier, rows.X), rows.y, **keywords)
+            self._buffer, self._declared, self.n_unsampled_blocks_ = BlockBuffer(), None, 0
+            self._count_unsampled(refusals)
         return self
 
-    @available_if(_last_step_has("partial_fit"))
+    @available_if(_classifier_has("partial_fit"))
     def partial_fit(
         self,
         X: Any,
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
-        """Learn the next rows of the stream. An error leaves the pipeline as it was.
+        """Learn the next rows of the stream. Bad rows leave the pipeline as it was.
 
         Parameters
         ----------
@@ -133,60 +141,84 @@ class StreamPipeline(Pipeline):
             Whatever the first step takes.
         y : array of shape (n_rows,)
             Class labels.
-        classes : array, optional
+        classes : array, default=None
             Passed to the classifier.
-        sample_weight : array of shape (n_rows,), optional
+        sample_weight : array of shape (n_rows,), default=None
             Passed to the classifier. A pipeline with a sampler takes none.
+        **params
+            Keywords for the steps, as ``STEP__KEYWORD``. With metadata routing, each step gets
+            what it has requested of these and of `sample_weight`.
         """
-        rows = self._rows(X, y, sample_weight)
-        classes = self._classes if classes is None else np.array(classes)
-        first = self._shares is not None or not self.__sklearn_is_fitted__()
-        if first:
-            self._validate_steps()
-        n_rows = self._n_held + len(rows.y)
-        size = n_rows
-        if first or self.update_transformers or any(map(is_sampler, self._active_steps())):
-            Labels.empty().learn(rows.y, getattr(self, "classes_", None))  # checks the labels
-            size = self._size() or max(n_rows, MIN_BLOCK_ROWS)
-        if n_rows < size:
-            self._hold(rows, classes, first)
-        else:
-            self._learn(Rows.join([*self._held, rows]), size, classes, first)
-        self._classes = classes
+        with Change(self) as change:
+            has_started = hasattr(self.steps[-1][1], "classes_")
+            if has_started:
+                check_usable(self)
+                self._fitted_with = _checks.unchanged_settings(self.steps, self._fitted_with)
+            else:
+                _checks.check_steps(self)
+            rows = self._rows("partial_fit", X, y, params | {"sample_weight": sample_weight})
+            if not len(rows):
+                return self
+            steps, edges = active(self.steps), self._edges(len(rows), has_started)
+            learns = any(Passage(False, self.update_transformers).learns(s) for _, s in steps[:-1])
+            holds = edges[-1] < self._buffer.n_rows + len(rows)
+            if learns or holds or self._buffer.n_rows or not has_started:
+                known = _checks.check_labels(self, rows.y, classes)
+                classes = None if classes is None and self._declared is None else known
+                if has_started and (learns or holds):
+                    _checks.check_rows(steps, rows, holds)
+            if len(edges) < 2:
+                self._hold(rows, known, has_started)
+            elif has_started:
+                change.in_place = learns
+                self._teach(rows, edges, classes, is_first=False)
+            else:
+                with self._starting_afresh(change):
+                    self._teach(rows, edges, classes, is_first=True)
+            self._declared = classes if self._buffer.n_rows else None
         return self
 
-    @available_if(_last_step_has("adapt"))
+    @available_if(_classifier_has("adapt"))
+    @changes_model
     def adapt(self, X_unlabelled: Any) -> Self:
         """Transform the rows about to be predicted, and let the classifier adapt to them."""
-        self._ask("adapt", X_unlabelled)
+        classifier, X = self._prepare(X_unlabelled, {})
+        if hasattr(classifier, "adapt"):  # a draft's class shares do not
+            classifier.adapt(X)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, **params: Any) -> np.ndarray:
         """Transform the rows, and return the classifier's labels."""
-        return self._ask("predict", X)
+        return self._ask("predict", X, params)
 
-    @available_if(_last_step_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    @available_if(_classifier_has("predict_proba"))
+    def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
         """Transform the rows, and return the classifier's probabilities."""
-        return self._ask("predict_proba", X)
+        return self._ask("predict_proba", X, params)
 
-    @available_if(_last_step_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    @available_if(_classifier_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
         """Transform the rows, and return the logarithms of the classifier's probabilities."""
-        return self._ask("predict_log_proba", X)
+        return self._ask("predict_log_proba", X, params)
 
-    @available_if(_last_step_has("decision_function"))
-    def decision_function(self, X: Any) -> np.ndarray:
+    @available_if(_classifier_has("decision_function"))
+    def decision_function(self, X: Any, **params: Any) -> np.ndarray:
         """Transform the rows, and return the classifier's margins."""
-        return self._ask("decision_function", X)
+        return self._ask("decision_function", X, params)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """Return the accuracy on these rows, without learning them."""
-        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return self._ask("score", X, params | weights, y)
 
     @property
     def classes_(self) -> np.ndarray:
-        return self._shares[0] if self._shares else self.steps[-1][1].classes_
+        """The labels, in the order of `predict_proba`'s columns."""
+        return self._draft.classes if self._draft else self.steps[-1][1].classes_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return which of the steps' methods each of the pipeline's passes metadata to."""
+        return router_of(self)
 
     def __getitem__(self, index: Any) -> Any:
         """Return a step or a slice. Without the classifier, a slice only transforms."""
@@ -200,160 +232,88 @@ class StreamPipeline(Pipeline):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
-    def _validate_steps(self) -> None:
-        self._validate_params()
-        if not self.steps or not hasattr(self.steps[-1][1], "predict"):
-            raise ValueError("The last step of a StreamPipeline must be a classifier.")
-        self._validate_names([name for name, _ in self.steps])
-        Pipeline([pair for pair in self.steps if not is_sampler(pair[1])])._validate_steps()
-        if self.update_transformers and not any(map(can_update, self._active_steps()[:-1])):
-            raise ValueError("update_transformers is True, but no transformer has partial_fit.")
+    @contextmanager
+    def _starting_afresh(self, change: Change) -> Iterator[None]:
+        """The steps are fitted in place, as in any `Pipeline`. After an error, copies stand in."""
+        copies = deepcopy({"steps": self.steps, "_fitted_with": self._fitted_with})
+        change.before.update(copies)
+        change.interruptible = True
+        yield
+        change.interruptible = False
+        self._draft, self._fitted_with = None, _checks.unchanged_settings(self.steps, None)
+        vars(self).pop("_broken_by", None)
 
-    def _rows(self, X: Any, y: Any, weight: Any) -> Rows:
-        if weight is not None:
-            for name, step in self.steps:
-                unweighted = step is self.steps[-1][1] and not has_fit_parameter(
-                    step, "sample_weight"
-                )
-                if unweighted or is_sampler(step):
-                    raise ValueError(f"Step {name!r} cannot honour sample_weight.")
-        return Rows.of(X, y, weight)
+    def _rows(self, method: str, X: Any, y: Any, params: dict[str, Any]) -> TrainingRows:
+        rows = TrainingRows.of(X, y, checked_metadata(self, method, params))
+        if not len(rows) and (method == "fit" or not self.__sklearn_is_fitted__()):
+            raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
+        for name, step in self.steps:
+            if rows.by_row and is_sampler(step):
+                raise ValueError(f"Step {name!r} cannot honour {next(iter(rows.by_row))}.")
+        return rows
 
     def _size(self) -> int | None:
-        return self.block_size or getattr(self.steps[-1][1], "block_size", None)
+        size = self.block_size or getattr(self.steps[-1][1], "block_size", None)
+        return None if isinstance(size, str) else size
 
-    def _active_steps(self) -> list[Any]:
-        return [step for _, step in self.steps if is_active(step)]
+    def _edges(self, n_new: int, has_started: bool) -> list[int]:
+        """The edges of the blocks to learn now, among the rows held and the new ones."""
+        edges, n_rows = list(self._buffer.edges(n_new, self._size())), self._buffer.n_rows + n_new
+        if self.update_transformers or any(is_sampler(step) for _, step in self.steps):
+            return edges
+        if has_started:
+            return [0, n_rows]
+        return edges if len(edges) < 2 else sorted({0, edges[1], n_rows})
 
-    def _blank_steps(self) -> list[Any]:
-        return [clone(step, safe=False) for step in self._active_steps()]
+    def _hold(self, rows: TrainingRows, classes: np.ndarray, has_started: bool) -> None:
+        before, draft = self._buffer, self._draft
+        self._buffer = before.added(copied(rows, 0, len(rows)))
+        if not has_started:
+            is_due = self._buffer.draft_size() != before.draft_size()
+            if draft is None or is_due or not draft.takes(rows, classes):
+                self._draft = PipelineDraft.of(active(self.steps), self._buffer.rows(), classes)
+                if draft and draft.steps and not self._draft.steps:
+                    _checks.check_rows(draft.steps, rows)  # so it was not for want of rows
 
-    def _adopt(self, steps: list[Any], n_unsampled: int, afresh: bool) -> None:
-        """Steps are fitted as copies, so an error spoils none; this gives the originals' state."""
-        for own, fitted in zip(self._active_steps(), steps, strict=True):
-            own.__dict__ = fitted.__dict__
-        before = 0 if afresh else self.n_unsampled_blocks_
-        self._shares, self._by_shares, self._n_drafted = None, False, 0
-        self.n_unsampled_blocks_ = before + n_unsampled
-        if n_unsampled and not before:
+    def _teach(self, rows: TrainingRows, edges: list[int], classes: Any, is_first: bool) -> None:
+        """Learn the rows up to the last edge, and hold the rest."""
+        *front, (name, classifier) = steps = active(self.steps)
+        if self._buffer.n_rows:
+            rows = TrainingRows.join([*self._buffer.parts, rows])
+        blocks = []
+        for start, stop in pairwise(edges):
+            passage = Passage(is_first and not start, self.update_transformers, classes)
+            block, refusals = passage.through(front, rows.take(slice(start, stop)))
+            blocks.append(block)
+            self._count_unsampled(refusals)
+        ready = blocks[0] if len(blocks) == 1 else TrainingRows.join(blocks)
+        keywords = options(name, classifier, "partial_fit", ready.metadata)
+        keywords |= {} if classes is None else {"classes": classes}
+        classifier.partial_fit(as_taken_by(classifier, ready.X), ready.y, **keywords)
+        self._buffer = BlockBuffer()
+        if edges[-1] < len(rows):
+            self._buffer = self._buffer.added(copied(rows, edges[-1], len(rows)))
+            if is_first:  # until now there was nothing to check them against
+                _checks.check_rows(steps, self._buffer.parts[0])
+
+    def _count_unsampled(self, refusals: list[str]) -> None:
+        if refusals and not self.n_unsampled_blocks_:
             warnings.warn(
-                "A block was learned without resampling: it has too few rows of some class for "
-                "the sampler, or already meets its ratio. n_unsampled_blocks_ counts such blocks.",
-                stacklevel=3,
+                "A block was learned without resampling; n_unsampled_blocks_ counts such blocks. "
+                f"The sampler said: {refusals[0]}",
+                stacklevel=4,
             )
+        self.n_unsampled_blocks_ += len(refusals)
 
-    def _learn(self, rows: Rows, size: int, classes: Any, first: bool) -> None:
-        """Learn the full blocks among the rows, and hold the rest if steps work by blocks."""
-        *front, last = self._blank_steps() if first else self._active_steps()
-        n_rows, start = len(rows.y), size if first else 0
-        by_blocks = self.update_transformers or any(map(is_sampler, front))
-        stop = n_rows - n_rows % size if by_blocks else n_rows
-        outcomes = [prepared(front, rows.cut(0, size), size, "fit")] if first else []
-        if self.update_transformers:
-            front = deepcopy(front)
-            for at in range(start, stop, size):
-                outcomes.append(prepared(front, rows.cut(at, at + size), size, "update"))
-        elif start < stop:
-            outcomes.append(prepared(front, rows.cut(start, stop), size, "keep"))
-        held = (rows.cut(stop, n_rows).copy(),) if stop < n_rows else ()
-        if held and not first:
-            _check(front, last, held[0])
-        _teach(last, Rows.join([part for part, _ in outcomes]), classes)
-        if held and first:  # here the classifier is a copy, which could check nothing until now
-            _check(front, last, held[0])
-        self._held, self._n_held = held, n_rows - stop
-        self._adopt([*front, last], sum(count for _, count in outcomes), afresh=first)
+    def _prepare(self, X: Any, metadata: dict[str, Any]) -> tuple[Any, Any]:
+        *front, (_, classifier) = steps = active(self.steps)
+        if self._draft:
+            return self._draft.prepare(steps, X, metadata)
+        return classifier, transformed(front, classifier, X, metadata)
 
-    def _hold(self, rows: Rows, classes: Any, first: bool) -> None:
-        """Keep the rows of a block that is not full, once it is known that they can be learned."""
-        held, n_held = (*self._held, rows.copy()), self._n_held + len(rows.y)
-        if first and not self._draft_will_do(rows, n_held):
-            held = (Rows.join(held),)
-            self._draft(held[0], classes)
-        elif not first:
-            *front, last = self._active_steps()
-            _check(front, last, rows)
-        self._held, self._n_held = held, n_held
-
-    def _draft_will_do(self, rows: Rows, n_held: int) -> bool:
-        # Redrafting at every row of a long first block would take quadratic time.
-        if self._by_shares or 8 * n_held >= 9 * self._n_drafted:
-            return False
-        *front, last = self._active_steps()
-        try:
-            _check(front, last, rows)
-        except ValueError:  # a new draft either cures it or raises it
-            return False
-        return bool(np.isin(rows.y, self.classes_).all())
-
-    def _draft(self, rows: Rows, classes: Any) -> None:
-        labels, codes = Labels.empty().learn(rows.y, classes)
-        *front, last = steps = self._blank_steps()
-        with warnings.catch_warnings(action="ignore"):  # of constant columns, in a row or two
-            try:
-                output = prepared(front, rows, len(codes), "fit")[0]
-            except ValueError as error:
-                if not _more_rows_may_cure(error):
-                    raise
-                self._by_shares = True
-            else:
-                _teach(last, output, labels.classes)
-                self._adopt(steps, 0, afresh=True)
-        self._shares = (labels.classes, labels.by_class(np.bincount(codes) / len(codes)))
-        self._n_drafted = len(codes)
-
-    def _ask(self, method: str, X: Any) -> Any:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(
-                "This StreamPipeline is not fitted yet. Call 'fit' or 'partial_fit' first."
-            )
-        if self._shares and self._by_shares:
-            return _from_shares(*self._shares, method, X)
-        *front, last = self._active_steps()
-        transformed = X
-        try:
-            for step in front:
-                transformed = transformed if is_sampler(step) else step.transform(transformed)
-        except ValueError as error:  # a draft's encoder knows few of the categories
-            if not (self._shares and _more_rows_may_cure(error)):
-                raise
-            return _from_shares(*self._shares, method, X)
-        return getattr(last, method)(_taken_by(last, transformed))
-
-
-def _teach(classifier: Any, rows: Rows, classes: Any) -> None:
-    options = rows.weight_option() | ({} if classes is None else {"classes": classes})
-    classifier.partial_fit(_taken_by(classifier, rows.X), rows.y, **options)
-
-
-def _check(front: list[Any], classifier: Any, rows: Rows) -> None:
-    """Refuse bad rows on arrival: once held, they would spoil every later call."""
-    classifier.predict(_taken_by(classifier, prepared(front, rows, len(rows.y), "keep")[0].X))
-
-
-def _taken_by(classifier: Any, X: Any) -> Any:
-    """Encoders give sparse output by default, which some classifiers do not take."""
-    if sparse.issparse(X) and not get_tags(classifier).input_tags.sparse:
-        if X.shape[1] > MAX_COLUMNS:
-            raise ValueError(
-                f"The transformers give {X.shape[1]:,} sparse columns, and the classifier needs "
-                f"dense ones; the limit is {MAX_COLUMNS:,}."
-            )
-        return X.toarray()
-    return X
-
-
-def _more_rows_may_cure(error: ValueError) -> bool:
-    return not (isinstance(error, InvalidParameterError) or _BAD_INPUT.search(str(error)))
-
-
-def _from_shares(classes: np.ndarray, shares: np.ndarray, method: str, X: Any) -> np.ndarray:
-    proba = np.tile(shares, (n_rows_of(X), 1))
-    if method == "predict":
-        return classes[proba.argmax(axis=1)]
-    if method == "predict_log_proba":
-        with np.errstate(divide="ignore"):
-            return np.log(proba)
-    return (
-        proba[:, 1] - proba[:, 0] if method == "decision_function" and len(classes) == 2 else proba
-    )
+    @reads_model
+    def _ask(self, method: str, X: Any, params: dict[str, Any], *y: Any) -> Any:
+        metadata = checked_metadata(self, method, params)
+        classifier, X = self._prepare(X, metadata)
+        keywords = options(*self.steps[-1], method, metadata)
+        return getattr(classifier, method)(X, *y, **keywords)
