@@ -76,7 +76,7 @@ class PatternClassifier(BlockClassifier):
         return self._patterns.matches(bits)
 
     def _opinion(self, bits: np.ndarray, n_rows: int, n_classes: int) -> Opinion:
-        return self._as_shares(self._scores(bits, n_classes), n_rows)
+        return as_shares(self._scores(bits, n_classes), self._class_counts, n_rows)
 
     @property
     @reads_model
@@ -123,10 +123,11 @@ class PatternClassifier(BlockClassifier):
 
     def _must_mine(self, block: Block) -> bool:
         """Whether there is no pattern yet, or the block brings a class that they hardly know."""
+        if self._sample is None:  # an ensemble's members keep none, and never mine again
+            return not self.n_blocks_
         mined = widened(self._mined_counts, block.n_classes)
-        if np.count_nonzero(mined) < 2 or not len(self._weight):
-            return not self.n_blocks_ or self._sample is not None
-        return False  # LATE
+        is_new = (mined < FEW_ROWS) & (block.class_weights() > mined)
+        return bool(is_new.any()) or np.count_nonzero(mined) < 2 or not len(self._weight)
 
     def _count(self, block: Block) -> None:
         self._class_counts = widened(self._class_counts, block.n_classes) + block.class_weights()
@@ -148,11 +149,11 @@ class PatternClassifier(BlockClassifier):
         one_sided = getattr(self, "one_sided", False)
         return find_items(block, self.discretizer, self.n_bins, one_sided, min_support)
 
-    def _emerging(self, block: Block, min_growth: float) -> PatternSet:
+    def _emerging(self, block: Block, items: Items, min_growth: float) -> PatternSet:
         """The essential patterns of each class, under `min_support` and this growth rate."""
         mined = mine(
             block,
-            self._items(block, self.min_support),
+            items,
             *np.array([[self.min_support], [min_growth]], dtype=np.float64),
             max_length=self.max_length,
             max_candidates=int(self.max_candidates),
@@ -174,11 +175,6 @@ class PatternClassifier(BlockClassifier):
     def _scores(self, bits: np.ndarray, n_classes: int) -> np.ndarray:
         return self._patterns.scores(bits, self._credits, self._weight, n_classes)
 
-    def _as_shares(self, scores: np.ndarray, n_rows: int) -> Opinion:
-        opinion = Opinion(np.empty((len(scores), n_rows)), np.zeros(n_rows))
-        _normalise(scores, self._class_counts, opinion.total, opinion.proba)
-        return opinion
-
     def _proba(self, X: np.ndarray) -> np.ndarray:
         return np.concatenate([self._votes(X[rows])[0].T for rows in spans(len(X))])
 
@@ -189,11 +185,18 @@ class PatternClassifier(BlockClassifier):
         return Voter(self._patterns, self._credits, self._weight, share, self._is_ranked)
 
 
+def as_shares(scores: np.ndarray, class_counts: np.ndarray, n_rows: int) -> Opinion:
+    """The opinion whose probabilities are the shares of scores of shape (classes, padded rows)."""
+    opinion = Opinion(np.empty((len(scores), n_rows)), np.zeros(n_rows))
+    _normalise(scores, class_counts, opinion.total, opinion.proba)
+    return opinion
+
+
 @kernel
 def _normalise(
     scores: np.ndarray, class_counts: np.ndarray, total: np.ndarray, proba: np.ndarray
 ) -> None:
-    """Turn scores into shares. The class shares break ties, and answer where nothing matched."""
+    """The class shares break ties, and answer where nothing matched."""
     n_learned = 0.0
     for count in class_counts:
         n_learned += count

@@ -69,7 +69,7 @@ def mdlp_cuts(X: np.ndarray, y: np.ndarray, max_cuts: int) -> tuple[np.ndarray, 
 def round_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     """A short decimal in [below, above), near the middle, so that patterns print exactly."""
     gap = above - below
-    exponent = np.floor(np.log10(gap / 2, where=gap > 1e-300, out=np.full(len(gap), -300.0)))
+    exponent = np.floor(np.log10(gap / 2, where=gap > 1e-300, out=np.full(gap.shape, -300.0)))
     up, down = 10.0 ** np.maximum(-exponent, 0), 10.0 ** np.maximum(exponent, 0)
     cut = np.round((below + gap / 2) * up / down) * down / up + 0.0  # + 0.0 clears a minus zero
     return np.where((below <= cut) & (cut < above), cut, below)

@@ -80,12 +80,11 @@ def target_names(credited: np.ndarray, labels: Labels) -> np.ndarray:
 
 def _groups(patterns: PatternSet) -> np.ndarray:
     """Number the patterns, alike for those with the same conditions and target."""
-    _, item_code = np.unique(np.column_stack(patterns.items), axis=0, return_inverse=True)
-    item_code = np.append(item_code + 1, 0)
+    patterns = patterns.with_distinct_items()
     own, opposed = patterns.credited.T.astype(np.int64)
     group = np.where(own >= 0, own, ~opposed)
     for items in patterns.itemsets.T:
-        group = pd.factorize(group * len(item_code) + item_code[items])[0]
+        group = pd.factorize(group * (len(patterns.items.column) + 1) + items + 1)[0]
     return group
 
 

@@ -90,6 +90,13 @@ class PatternSet(NamedTuple):
         items = self.items.take(is_used[:-1])
         return self._replace(items=items, itemsets=renumbered[self.itemsets])
 
+    def with_distinct_items(self) -> "PatternSet":
+        """The same patterns, where equal items, as joined sets have, are one."""
+        distinct, index = np.unique(np.column_stack(self.items), axis=0, return_inverse=True)
+        column, low, high = distinct.T.copy()
+        itemsets = np.append(index, -1).astype(np.int32)[self.itemsets]
+        return self._replace(items=Items(column.astype(np.int64), low, high), itemsets=itemsets)
+
     def matches(self, bits: np.ndarray) -> np.ndarray:
         """The rows that match each pattern, of shape (n, words)."""
         with_padding = np.vstack([bits, np.full(bits.shape[1], -1)])

@@ -93,7 +93,9 @@ class CAEPClassifier(PatternClassifier):
         self._keep_parameters(locals())
 
     def _mine(self, block: Block) -> None:
-        self._patterns = self._emerging(block, self.min_growth)
+        self._patterns = self._emerging(
+            block, self._items(block, self.min_support), self.min_growth
+        )
         self._median_sums = self._median_rows = np.zeros(0)  # by class, over the blocks
         self._set_credits(block)
 

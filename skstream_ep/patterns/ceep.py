@@ -8,7 +8,7 @@ import numpy as np
 from skstream_ep._data.block import Block
 from skstream_ep._utils.parameters import COUNT, Interval, StrOptions
 from skstream_ep.base import reads_model
-from skstream_ep.patterns._base import GROWTH, SUPPORT, Opinion, PatternClassifier
+from skstream_ep.patterns._base import GROWTH, SUPPORT, Opinion, PatternClassifier, as_shares
 from skstream_ep.patterns._display import target_names
 from skstream_ep.patterns._items import Items, by_column, evenly_sampled
 from skstream_ep.patterns._logistic import descend, first_logits, softmax_of
@@ -107,7 +107,7 @@ class CEEPClassifier(PatternClassifier):
     >>> model.score(X, y)
     1.0
     >>> model.explain(X[y == 1][:1], max_patterns=1)["pattern"].item()
-    'size = small and color = red'
+    'colour = green'
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
@@ -175,7 +175,7 @@ class CEEPClassifier(PatternClassifier):
 
     def _opinion_from(self, scores: np.ndarray, n_rows: int) -> Opinion:
         if self._intercept is None:
-            return self._as_shares(scores, n_rows)
+            return as_shares(scores, self._class_counts, n_rows)
         return Opinion(*softmax_of(scores, self._intercept, n_rows))
 
     def _adjust(

@@ -81,7 +81,7 @@ class JEPClassifier(PatternClassifier):
         self._keep_parameters(locals())
 
     def _mine(self, block: Block) -> None:
-        self._set_patterns(self._emerging(block, np.inf))
+        self._set_patterns(self._emerging(block, self._items(block, self.min_support), np.inf))
 
     def _revalue(self, block: Block) -> None:
         self._set_patterns(self._patterns.recounted(block))

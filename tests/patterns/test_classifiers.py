@@ -3,7 +3,15 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from skstream_ep import CAEPClassifier, CEEPClassifier, JEPClassifier
+from skstream_ep import (
+    BCEPClassifier,
+    CAEPClassifier,
+    CBAClassifier,
+    CEEPClassifier,
+    CMARClassifier,
+    CPARClassifier,
+    JEPClassifier,
+)
 from skstream_ep.patterns import ceep
 from tests.patterns.naive_patterns import (
     adjusted_weights,
@@ -173,3 +181,25 @@ def test_accuracy_on_the_sets_of_the_thesis(shared):
         scores.append(cross_val_score(CEEPClassifier(), X, y, cv=folds).mean())
     assert len(scores) == 12
     assert np.mean(scores) >= 0.81
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        CEEPClassifier,
+        CAEPClassifier,
+        JEPClassifier,
+        CBAClassifier,
+        CMARClassifier,
+        CPARClassifier,
+        BCEPClassifier,
+    ],
+)
+def test_a_late_class_gets_patterns_and_the_old_ones_keep_theirs(kind):
+    rng = np.random.default_rng(0)
+    y = np.concatenate([rng.integers(2, size=8000), [2], np.zeros(199, int), np.full(300, 2)])
+    X = rng.normal(size=(len(y), 3)) + 6 * np.eye(3)[y]
+    model = kind().fit(X[:8000], y[:8000]).partial_fit(X[8000:8200], y[8000:8200])
+    model.partial_fit(X[8200:8400], y[8200:8400])
+    assert model.score(X[8400:], y[8400:]) > 0.9
+    assert model.score(X[:8000], y[:8000]) > 0.97

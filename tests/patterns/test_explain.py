@@ -3,17 +3,21 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from skstream_ep import CAEPClassifier, CEEPCEClassifier, CEEPClassifier, JEPClassifier
+import skstream_ep
+from skstream_ep import CEEPCEClassifier, CEEPClassifier
 from skstream_ep.patterns import explanation
 from tests.patterns.naive_patterns import item_sets, random_table
 
 COLUMNS = ["pattern", "class", "support", "growth_rate", "weight"]
+NAMES = ["CEEP", "CAEP", "JEP", "CBA", "CMAR", "CPAR", "BCEP", "DeEPs"]
+KINDS = [getattr(skstream_ep, f"{name}Classifier") for name in NAMES]
+every_kind = pytest.mark.parametrize("kind", [*KINDS, CEEPCEClassifier])
 every_model = pytest.mark.parametrize(
     "model",
     [
-        CEEPClassifier(),
-        CAEPClassifier(),
-        JEPClassifier(),
+        *(kind() for kind in KINDS),
+        CEEPClassifier(min_growth="auto"),
+        CEEPCEClassifier(block_size=100, min_growth="auto", weight_rule="thesis"),
         CEEPCEClassifier(block_size=100),
         CEEPCEClassifier(block_size=100, voting="hard"),
         CEEPCEClassifier(block_size=100, early_exit=1),
@@ -26,14 +30,15 @@ every_model = pytest.mark.parametrize(
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_matched_patterns_add_up_to_the_predicted_probability(model, n_classes, monkeypatch):
     monkeypatch.setattr(explanation, "MAX_TILE_CELLS", 2000)
-    X, y = random_table(4, 400, n_classes=n_classes)
+    X, y = random_table(4, 400, 6, n_classes)
     told = model.fit(X, y).explain(X, max_patterns=None)
     assert list(model.patterns_) == COLUMNS
     assert list(told) == ["row", "prediction", *COLUMNS, "contribution"]
     assert told.groupby("row")["prediction"].first().tolist() == model.predict(X).tolist()
     told, rows = told.dropna(), item_sets(X)
     assert all(set(p.split(" and ")) <= rows[r] for r, p in told[["row", "pattern"]].to_numpy())
-    assert len(told.merge(model.patterns_, on=COLUMNS)) == len(told)
+    if "radius" not in model.get_params():  # DeEPs finds patterns for each row
+        assert len(told.merge(model.patterns_, on=COLUMNS)) == len(told)
     totals = told.groupby("row")["contribution"].sum()
     assert len(totals) > 50
     np.testing.assert_allclose(totals, model.predict_proba(X).max(axis=1)[totals.index], atol=1e-5)
@@ -50,7 +55,7 @@ def test_max_patterns_keeps_the_weightiest(model):
         model.explain(X, max_patterns=0)
 
 
-@pytest.mark.parametrize("kind", [CEEPClassifier, CAEPClassifier, JEPClassifier, CEEPCEClassifier])
+@every_kind
 def test_a_row_without_patterns_keeps_its_line(kind):
     with pytest.raises(NotFittedError):
         kind().explain([[0]])
@@ -83,3 +88,21 @@ def test_an_ensemble_lists_once_what_its_members_share(one_sided, monkeypatch):
     for limit in (1, 8, 9, 10**12):
         expected = everything.groupby("row").head(limit).reset_index(drop=True)
         pd.testing.assert_frame_equal(model.explain(X[:70], max_patterns=limit), expected)
+
+
+@every_kind
+def test_no_pattern_passes_to_the_next_owner_of_a_code(kind):
+    rng = np.random.default_rng(0)
+    model, shown = kind(), set()
+    for block in range(70):
+        ids = 20 * block + rng.integers(40, size=400)
+        X = pd.DataFrame({"id": ids.astype(str), "noise": rng.choice(["u", "v"], 400)})
+        model.partial_fit(X, ids % 3 == 0)
+        if block % 10 == 9:
+            for table in (model.patterns_, model.explain(X[:20]).dropna()):
+                named = table["pattern"].str.extract(r"id = (\w+)")[0].dropna()
+                assert (table["class"][named.index] == (named.astype(int) % 3 == 0)).all()
+                shown |= set(named.astype(int))
+    assert shown
+    if kind is CEEPCEClassifier:
+        assert max(shown) > 1380 and model.score(X, ids % 3 == 0) > 0.95
