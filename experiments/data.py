@@ -5,6 +5,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from sklearn.datasets import fetch_file, fetch_kddcup99, fetch_openml, get_data_home
 
 from skstream_ep.streams import Agrawal, ConceptSequence
@@ -33,7 +34,8 @@ BANK_SHA256 = "e0bf5f5de5b846e2f18e9d90606637267d46dfa260e0f17bb12e605db5efbeb4"
 WEATHER_URL = (
     "https://raw.githubusercontent.com/scikit-multiflow/streaming-datasets/master/weather.csv"
 )
-REAL = {*OPENML, "bank_marketing", "insects", "kdd99", "outdoor", "usenet1", "weather"}
+STREAMS = "electricity weather covertype kdd99 insects outdoor usenet1 ozone bank_marketing".split()  # noqa: SIM905
+REAL = {*OPENML, *STREAMS}
 
 
 def load(
@@ -50,6 +52,18 @@ def stand_in(name: str, n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
     """Return drifting rows of mixed columns, so that a quick run needs no data."""
     concepts = [Agrawal(concept, noise=0.05) for concept in (1, 2)]
     return ConceptSequence(concepts, n_rows // 2, random_state=sum(name.encode())).take(n_rows)
+
+
+def label_runs(
+    n_rows: int, n_classes: int, mean_run: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return five slowly wandering sensor readings of a state that holds for long runs."""
+    rng = np.random.default_rng(seed)
+    lengths = 1 + rng.gamma(2, mean_run / 2, 10 + 3 * n_rows // mean_run).astype(int)
+    states = rng.integers(1, n_classes, len(lengths)).cumsum() % n_classes
+    y = np.resize(states.repeat(lengths), n_rows)
+    wander = lfilter([0.14], [1, -0.99], rng.normal(size=(n_rows, 5)), axis=0)
+    return rng.normal(size=(n_classes, 5))[y] + wander + rng.normal(0, 0.3, (n_rows, 5)), y
 
 
 def _from_folder(name: str, folder: Path) -> tuple[pd.DataFrame, pd.Series]:

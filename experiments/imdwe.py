@@ -3,6 +3,10 @@
 from functools import partial
 from time import process_time
 
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import roc_curve
+
 from experiments.runner import Experiment
 from skstream_ep import (
     ACDWMClassifier,
@@ -23,6 +27,8 @@ MODELS = {
 }
 REAL_BLOCK_SIZES = {"bank_marketing": 500, "ozone": 100}
 METRICS = ["accuracy", "precision", "recall", "f1", "g_mean", "roc_auc"]
+BETAS = [0.5, 1, 2, 5]  # how many times as much recall counts as precision
+FALSE_ALARM_RATES = np.linspace(0, 1, 201)
 
 
 def drifting(stream, n_rows, seed):
@@ -38,13 +44,55 @@ def scores(model, X, y, block_size, seed):
     estimator = MODELS[model].set_params(random_state=seed)
     run = partial(prequential, {model: estimator}, block_size=block_size, progress=False)
     run(X[: 3 * block_size], y[: 3 * block_size])  # loads the compiled code
-    return run(X, y).summary().loc[model, METRICS].to_dict()
+    row = run(X, y).summary().loc[model, METRICS].to_dict()
+    return row | {
+        f"F, beta {beta}": f_value(row["precision"], row["recall"], beta) for beta in BETAS
+    }
+
+
+def f_value(precision, recall, beta):
+    return (1 + beta**2) * precision * recall / (beta**2 * precision + recall) if recall else 0.0
+
+
+def imbalanced(n_rows, stream, minority, seed):
+    shares = [100 - minority, minority]
+    return Imbalanced(drifting(stream, n_rows, seed), shares, random_state=seed).take(n_rows)
 
 
 def synthetic(n_rows, stream, minority, model, seed):
-    shares = [100 - minority, minority]
-    X, y = Imbalanced(drifting(stream, n_rows, seed), shares, random_state=seed).take(n_rows)
-    return scores(model, X, y, min(1000, n_rows // 4), seed)
+    return scores(model, *imbalanced(n_rows, stream, minority, seed), min(1000, n_rows // 4), seed)
+
+
+def roc(n_rows, stream, minority, model, seed):
+    X, y = imbalanced(n_rows, stream, minority, seed)
+    estimator, size = clone(MODELS[model]).set_params(random_state=seed), min(1000, n_rows // 4)
+    risks = [
+        estimator.partial_fit(X[i - size : i], y[i - size : i], classes=[0, 1]).predict_proba(
+            X[i : i + size]
+        )[:, 1]
+        for i in range(size, n_rows, size)
+    ]
+    recalls = np.interp(FALSE_ALARM_RATES, *roc_curve(y[size:], np.concatenate(risks))[:2])
+    return [
+        {"false alarms": rate, "recall": recall}
+        for rate, recall in zip(FALSE_ALARM_RATES, recalls, strict=True)
+    ]
+
+
+def plot_roc(curves, path):
+    import matplotlib.pyplot as plt
+
+    by_share = curves.groupby("minority")
+    figure, axes = plt.subplots(
+        1, len(by_share), figsize=(10, 3.4), sharey=True, squeeze=False, layout="constrained"
+    )
+    for ax, (minority, points) in zip(axes[0], by_share, strict=True):
+        points.pivot_table("recall", "false alarms", "model", sort=False).plot(ax=ax)
+        ax.plot([0, 1], [0, 1], ":", color="0.5")
+        ax.set(title=f"{minority}% minority", xlabel="False positive rate", ylabel="Recall")
+        ax.legend(loc="lower right", frameon=False)
+    figure.savefig(path, dpi=80)
+    plt.close(figure)
 
 
 def real(experiment, stream, model, seed):
@@ -66,16 +114,23 @@ def training_time(n_blocks, block_size, model, seed):
 def main(argv=None):
     experiment = Experiment("imdwe", __doc__, argv=argv)
     quick, table = experiment.quick, experiment.table
+    n_rows, streams = (1200, ["sea"]) if quick else (40_000, ["hyperplane", "sea", "agrawal"])
     frame = experiment.run(
         "ratios",
-        partial(synthetic, 1200 if quick else 40_000),
-        stream=["sea"] if quick else ["hyperplane", "sea", "agrawal"],
+        partial(synthetic, n_rows),
+        stream=streams,
         minority=[5] if quick else [0.5, 1, 2, 5, 10, 30],
         model=MODELS,
     )
     table("G-mean by minority share", frame, "minority", "model", "g_mean", percent=True, digits=1)
     pair = frame[frame["model"].isin(["WE", "IMDWE"])]
-    table("IMDWE and WE", pair, ["minority", "model"], None, METRICS, percent=True, digits=1)
+    values = [name for name in METRICS if name != "f1"] + [f"F, beta {beta}" for beta in BETAS]
+    table("IMDWE and WE", pair, ["minority", "model"], None, values, percent=True, digits=1)
+    shares = [5] if quick else [1, 5, 30]
+    curves = experiment.run(
+        "roc", partial(roc, n_rows), stream=streams, minority=shares, model=["WE", "IMDWE"]
+    )
+    plot_roc(curves, experiment.out / "imdwe-roc.png")
 
     frame = experiment.run("real", partial(real, experiment), stream=REAL_BLOCK_SIZES, model=MODELS)
     table("G-mean on real streams", frame, "stream", "model", "g_mean", percent=True, digits=1)

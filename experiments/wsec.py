@@ -9,6 +9,7 @@ from scipy.spatial.distance import pdist
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
+from experiments import rivals
 from experiments.runner import Experiment
 from skstream_ep import (
     AdaptiveWindowClassifier,
@@ -45,7 +46,7 @@ def accuracy(model, X, y, block_size, adapt):
 def ablation(experiment, stream, model, seed):
     n_rows, block_size = (900, 300) if experiment.quick else (50_000, 1000)
     if stream == "kdd99":
-        X, y = experiment.load(stream)
+        X, y = experiment.load(stream, n_rows if experiment.quick else 100_000)
     elif stream == "hyperplane":
         X, y = Hyperplane(n_drifting=4, random_state=seed).take(n_rows)
     else:
@@ -109,6 +110,7 @@ def main(argv=None):
     experiment = Experiment("wsec", __doc__, argv=argv)
     run, table, quick = experiment.run, experiment.table, experiment.quick
 
+    rivals.compare(experiment, {name: MODELS[name][0] for name in ("WSEC", "printed rule", "AWE")})
     cell = partial(ablation, experiment)
     synthetic = run("synthetic", cell, stream=["hyperplane", "two hyperplanes"], model=MODELS)
     table("Accuracy on hyperplanes, %", synthetic, "model", "stream", "accuracy", percent=True)

@@ -169,7 +169,8 @@ class WSECClassifier(BlockEnsemble):
         by_class = block.weight[:, None] * (block.y[:, None] == classes)
         groups = np.column_stack([block.weight, by_class])
         errors, own, n = _error_rates(wrong, groups)
-        z = np.full(len(n), _quantile(self.alpha / len(classes)))  # the classes share alpha
+        # The classes share alpha, and in each both error rates are uncertain.
+        z = np.full(len(n), 2**0.5 * _quantile(self.alpha / len(classes)))
         z[0] = _quantile(self.alpha)
         return np.append((errors <= _wilson_top(own, n, z) + ROUNDING).all(axis=1), 1.0)
 
