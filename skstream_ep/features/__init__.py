@@ -1,1 +1,1 @@
-"""What is read from times, identifiers and text."""
+"""What is read from times, identifiers, text and sparse rows."""

@@ -79,7 +79,7 @@ class ConceptModels:
         return float(np.average(brier(votes, rows.y), weights=rows.weight))
 
 
-class ConceptArchive:
+class ConceptStore:
     """The present concept and a bounded archive of earlier ones."""
 
     def __init__(self, first: ConceptModels) -> None:

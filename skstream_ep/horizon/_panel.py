@@ -8,14 +8,15 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.parallel import run_tasks
-from skstream_ep.horizon._concepts import Change, ConceptArchive, ConceptModels
+from skstream_ep.features.records import with_missing
+from skstream_ep.horizon._concepts import Change, ConceptModels, ConceptStore
 from skstream_ep.horizon.experts.additive import Additive
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 from skstream_ep.horizon.experts.forest import ConceptForest, LongForest
 from skstream_ep.horizon.experts.inputs import Inputs
-from skstream_ep.horizon.experts.linear import Linear, telling_inputs
+from skstream_ep.horizon.experts.linear import Linear
+from skstream_ep.horizon.experts.long_memory import LongMemory
 from skstream_ep.horizon.experts.memory import Memory
-from skstream_ep.horizon.experts.neighbours import Neighbours
 from skstream_ep.horizon.experts.network import Network
 
 
@@ -27,14 +28,14 @@ class Seat(NamedTuple):
 
 
 EXPERTS = {
-    "long_forest": Seat("long", 0.2),
-    "recent_leaves": Seat("middle", 0.16),
-    "concept_forest": Seat("concept", 0.16),
-    "concept_linear": Seat("concept", 0.12),
-    "network": Seat("concept", 0.18),
-    "additive": Seat("middle", 0.04),
-    "short_linear": Seat("short", 0.08),
-    "neighbours": Seat("short", 0.06),
+    "boosted": Seat("long", 0.14),
+    "long_network": Seat("long", 0.06),
+    "long_forest": Seat("long", 0.1),
+    "recent_leaves": Seat("middle", 0.14),
+    "concept_forest": Seat("concept", 0.18),
+    "network": Seat("concept", 0.2),
+    "additive": Seat("middle", 0.06),
+    "short_linear": Seat("short", 0.12),
 }
 
 CONCEPT_SHARE = 1 / 4  # of the window, held by each concept
@@ -45,12 +46,12 @@ SCALE_SAMPLE = 512
 class Panel:
     """Gives each expert's probabilities, in the order of `EXPERTS`, and trains them all."""
 
-    def __init__(self, width: int, window: int, budget: float, rng: np.random.Generator) -> None:
-        self.width, self.budget = width, budget
-        self.long = LongForest(Memory(window, width, keeps_rare=True), budget, rng)
-        self.concepts = ConceptArchive(ConceptModels(self._concept_forest(rng), Network(budget)))
-        self.others = [Linear(), Additive(width), Neighbours(width)]
-        self.inputs = Inputs(width)
+    def __init__(self, window: int, budget: float, rng: np.random.Generator) -> None:
+        self.width, self.budget = 0, budget
+        self.long = LongForest(Memory(window, 0, keeps_rare=True), budget, rng)
+        self.concepts = ConceptStore(ConceptModels(self._concept_forest(rng), Network(budget)))
+        self.others = [Linear(), Additive(0), LongMemory(window, budget)]
+        self.inputs = Inputs()
         self.n_classes = self.rescale_at = self.changed_at = 0
 
     @property
@@ -62,26 +63,32 @@ class Panel:
     def window(self) -> Memory:
         return self.long.trees.memory
 
-    def opinions(self, X: np.ndarray, n_classes: int, leaves: dict[str, np.ndarray]) -> np.ndarray:
-        """Probabilities by expert, class and row. `leaves` gets what `learn` can reuse."""
-        query, names = Query(X, self.inputs.transform(X), n_classes), list(EXPERTS)
+    def opinions(self, X: np.ndarray, n_classes: int, notes: dict[str, np.ndarray]) -> np.ndarray:
+        """Probabilities by expert, class and row. `notes` gets what `learn` can reuse."""
+        if X.shape[1] > self.width:
+            X = X[:, : self.width].copy()
+        query, names = Query(X, self.inputs.transform(X), n_classes, notes), list(EXPERTS)
         proba = np.zeros((len(names), n_classes, len(X)))
         for expert in self.experts:
-            for name, opinion in zip(expert.names, expert.opinions(query, leaves), strict=True):
+            for name, opinion in zip(expert.names, expert.opinions(query), strict=True):
                 proba[names.index(name), : len(opinion)] = opinion
         return proba
 
     def learn(
         self,
         block: Block,
-        leaves: dict[str, np.ndarray],
+        notes: dict[str, np.ndarray],
         change: Change | None,
-        class_shares: np.ndarray,
+        weight_shares: dict[str, float],
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> None:
         """Learn at most a concept's share of the window in rows."""
         self.n_classes = block.n_classes
+        if block.X.shape[1] > self.width:
+            self.width, self.rescale_at = block.X.shape[1], 0
+            for expert in [*self.experts, *(concept.forest for concept in self.concepts.archive)]:
+                expert.widen(self.width)
         slots = self.window.add(block)
         concept_rows, is_switched = self._follow_concept(block, change, rng)
         concept = self.concepts.present.memory
@@ -93,24 +100,28 @@ class Panel:
             block=block,
             Z=self.Z[slots],
             slots=slots,
-            leaves=leaves,
+            notes=notes,
             window=self.window,
             window_Z=self.Z,
             inputs=self.inputs,
-            telling=self.telling,
             is_rescaled=is_rescaled,
-            concept=concept,
             concept_rows=concept_rows,
             concept_slots=concept.add(concept_rows),
             is_switched=is_switched,
             n_since_change=self.window.n_seen - self.changed_at,
-            class_shares=class_shares,
-            importances=self.long.trees.importances(),
-            rng=rng,
+            weight_shares=weight_shares,
+            seed=int(rng.integers(2**62)),
         )
         tasks = [(expert.learn, update) for expert in self.experts]
         seconds = len(block) * (8e-6 * self.budget + 2e-7 * self.width)
         run_tasks(call, tasks, n_jobs, seconds, on_threads=True)  # they change arrays in place
+
+    def anticipated(self, X: np.ndarray, proba: np.ndarray) -> np.ndarray:
+        return proba
+
+    def recent_rows(self, width: int) -> np.ndarray:
+        """The features of the window's rows."""
+        return with_missing(self.window.columns.T[self.window.order[-RESCALE_ROWS:]], width)
 
     def _follow_concept(
         self, block: Block, change: Change | None, rng: np.random.Generator
@@ -134,7 +145,6 @@ class Panel:
         n_slots = min(self.rescale_at, window.capacity)  # all that can fill before the next time
         self.Z = np.zeros((n_slots, Z.shape[1]), dtype=np.float32)
         self.Z[window.order] = Z
-        self.telling = telling_inputs(Z, rows.y)
 
     def _concept_forest(self, rng: np.random.Generator) -> ConceptForest:
         memory = Memory(int(CONCEPT_SHARE * self.window.capacity), self.width)

@@ -4,7 +4,7 @@ import numpy as np
 
 from skstream_ep._data.block import widened
 from skstream_ep._utils.compiling import kernel
-from skstream_ep.horizon._pool import softmax
+from skstream_ep._utils.maths import softmax
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 
 OWN_CELLS = 32  # of each column; cell 0 is for a missing value
@@ -25,16 +25,24 @@ class Additive(Expert):
         self.squared_errors = np.zeros(n_cells)  # fading sums
         self.arity = np.zeros(n_columns, dtype=np.int64)
 
-    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
+    def opinions(self, query: Query) -> np.ndarray:
         logits = np.zeros((len(query.X), self.votes.shape[1]))
-        _add_votes(self.votes, self._cells(query.X, query.Z), logits)
-        return softmax(logits.T)[None]
+        _add_votes(self.votes, self._cells(query.X, query.Z[:, self.places]), logits)
+        return softmax(logits.T, 0)[None]
 
     def learn(self, update: Update) -> None:
-        block = update.block
+        block, self.places = update.block, update.inputs.places
         self.votes, self.arity = widened(self.votes, block.n_classes), block.arity
-        cells, error = self._cells(block.X, update.Z), np.empty((1, block.n_classes))
+        cells, error = (
+            self._cells(block.X, update.Z[:, self.places]),
+            np.empty((1, block.n_classes)),
+        )
         _train(self.votes, self.squared_errors, cells, block.y, block.weight, error)
+
+    def widen(self, width: int) -> None:
+        n_cells = OWN_CELLS * width + SHARED_CELLS
+        self.votes = np.ascontiguousarray(widened(self.votes.T, n_cells).T)
+        self.squared_errors = widened(self.squared_errors, n_cells)
 
     def _cells(self, X: np.ndarray, Z: np.ndarray) -> np.ndarray:
         cells = np.empty(X.shape, dtype=np.uint32)
@@ -54,9 +62,9 @@ def _find_cells(X: np.ndarray, Z: np.ndarray, arity: np.ndarray, cells: np.ndarr
                 band = int(Z[row, j] * BANDS_A_UNIT + OWN_CELLS / 2 + 0.5)
                 cell = min(max(band, 1), OWN_CELLS - 1)
             if cell < OWN_CELLS:
-                cells[row, j] = OWN_CELLS * j + cell
+                cells[row, j] = SHARED_CELLS + OWN_CELLS * j + cell
             else:  # a step of the golden section keeps columns apart
-                cells[row, j] = OWN_CELLS * len(arity) + (5062 * j + cell) % SHARED_CELLS
+                cells[row, j] = (5062 * j + cell) % SHARED_CELLS
 
 
 @kernel

@@ -16,6 +16,7 @@ class Query(NamedTuple):
     X: np.ndarray
     Z: np.ndarray  # their scaled inputs
     n_classes: int
+    notes: dict[str, np.ndarray]  # that experts leave for those after them, and for `learn`
 
 
 class Update(NamedTuple):
@@ -24,20 +25,17 @@ class Update(NamedTuple):
     block: Block
     Z: np.ndarray  # its scaled inputs
     slots: np.ndarray  # where the window now holds it
-    leaves: dict[str, np.ndarray]  # those that each forest found when it predicted the block
+    notes: dict[str, np.ndarray]  # from when the block was predicted
     window: Memory
     window_Z: np.ndarray  # by slot
     inputs: Inputs
-    telling: np.ndarray  # the inputs worth a linear model's time
     is_rescaled: bool  # whether `inputs` has just been fitted again
-    concept: Memory
     concept_rows: Block  # the block, or after a change all the rows since
     concept_slots: np.ndarray
     is_switched: bool  # whether the concept has just changed
     n_since_change: int
-    class_shares: np.ndarray
-    importances: np.ndarray
-    rng: np.random.Generator
+    weight_shares: dict[str, float]  # in the pool, by name
+    seed: int
 
 
 class Expert(ABC):
@@ -46,9 +44,12 @@ class Expert(ABC):
     names: tuple[str, ...]
 
     @abstractmethod
-    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
-        """Probabilities by name, class and row. A forest notes the rows' leaves in `leaves`."""
+    def opinions(self, query: Query) -> np.ndarray:
+        """Probabilities by name, class and row."""
 
     @abstractmethod
     def learn(self, update: Update) -> None:
         """Learn the next rows."""
+
+    def widen(self, width: int) -> None:  # noqa: B027
+        """Make room for further features, which were missing in all the rows so far."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from skstream_ep._data.block import Block, widened
 from skstream_ep._utils.compiling import kernel
+from skstream_ep.features.records import with_missing
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 from skstream_ep.horizon.experts.growth import (
     LEAF_CLASSES,
@@ -38,12 +39,17 @@ class LongForest(Expert):
     def __init__(self, window: Memory, budget: float, rng: np.random.Generator) -> None:
         self.trees = RandomTrees(window, budget * LONG_TREES, budget * LONG_RENEWAL, rng)
 
-    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
-        leaves["long"] = self.trees.reach(query.X)
-        return self.trees.vote(leaves["long"], query.n_classes)
+    def opinions(self, query: Query) -> np.ndarray:
+        query.notes["long"] = self.trees.reach(query.X)
+        votes = self.trees.vote(query.notes["long"], query.n_classes)
+        query.notes["long_forest"] = votes[0]
+        return votes
+
+    def widen(self, width: int) -> None:
+        self.trees.widen(width)
 
     def learn(self, update: Update) -> None:
-        self.trees.take_in(update.block, update.slots, update.leaves.get("long"))
+        self.trees.take_in(update.block, update.slots, update.notes.get("long"))
 
 
 class ConceptForest(Expert):
@@ -54,12 +60,15 @@ class ConceptForest(Expert):
     def __init__(self, memory: Memory, budget: float, rng: np.random.Generator) -> None:
         self.trees = RandomTrees(memory, budget * CONCEPT_TREES, budget * CONCEPT_RENEWAL, rng)
 
-    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
-        leaves["concept"] = self.trees.reach(query.X)
-        return self.trees.vote(leaves["concept"], query.n_classes)[1:]
+    def opinions(self, query: Query) -> np.ndarray:
+        query.notes["concept"] = self.trees.reach(query.X)
+        return self.trees.vote(query.notes["concept"], query.n_classes)[1:]
+
+    def widen(self, width: int) -> None:
+        self.trees.widen(width)
 
     def learn(self, update: Update) -> None:
-        leaves = None if update.is_switched else update.leaves.get("concept")
+        leaves = None if update.is_switched else update.notes.get("concept")
         self.trees.take_in(update.concept_rows, update.concept_slots, leaves)
 
 
@@ -128,6 +137,11 @@ class RandomTrees:
             self._keep_leaves_large(
                 2 * len(memory) / self.states["n_nodes"][self.oldest - 1], block.n_classes
             )
+
+    def widen(self, width: int) -> None:
+        """Make room for further features."""
+        self.memory.columns = np.ascontiguousarray(with_missing(self.memory.columns.T, width).T)
+        self.gains = widened(self.gains, width)
 
     def importances(self) -> np.ndarray:
         """Each feature's share of the gains."""

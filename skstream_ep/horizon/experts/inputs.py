@@ -17,19 +17,22 @@ class Inputs:
     Flags are only ever added at the end, so weights learned before stay in place.
     """
 
-    def __init__(self, n_columns: int) -> None:
-        self.centre, self.scale = np.zeros(n_columns), np.zeros(n_columns)
-        self.is_number = np.ones(n_columns, dtype=bool)
-        self.flags = np.full((n_columns, MISSING + 1), -1, dtype=np.int32)
-        self.width = n_columns
+    def __init__(self) -> None:
+        self.places = np.empty(0, dtype=np.int32)  # of each feature's number
+        self.flags = np.empty((0, MISSING + 1), dtype=np.int32)
+        self.width = 0
 
     def refit(self, columns: np.ndarray, arity: np.ndarray) -> None:
         """Fit to a sample of rows, transposed, and give flags to new categories and gaps."""
+        n_new = len(columns) - len(self.places)
+        self.places = np.append(self.places, self.width + np.arange(n_new, dtype=np.int32))
+        self.flags = (
+            np.pad(self.flags, [(0, n_new), (0, 0)], constant_values=-1) if n_new else self.flags
+        )
+        self.width += n_new
         self.is_number = arity <= 2
-        self.centre = _medians(columns)
-        distance = np.abs(columns - self.centre[:, None])
-        distance[distance == 0] = np.nan  # or a mostly constant column would have no spread
-        self.scale = SPREAD * _medians(distance)
+        centre, distance = centre_and_distance(columns)
+        self.centre, self.scale = np.nan_to_num(centre), SPREAD * distance
         wanted = np.arange(MISSING + 1) < np.where(self.is_number, 0, arity)[:, None]
         wanted[:, MISSING] = np.isnan(columns).any(axis=1)
         codes, owners = np.nonzero((wanted & (self.flags < 0)).T)
@@ -40,14 +43,27 @@ class Inputs:
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Return the inputs of each row."""
         Z = np.zeros((len(X), self.width), dtype=np.float32)
-        _fill(X, self.centre, self.scale, self.is_number, self.flags, Z)
+        _fill(X, self.centre, self.scale, self.is_number, self.places, self.flags, Z)
         return Z
+
+
+def centre_and_distance(
+    columns: np.ndarray, centre: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each line's median, unless its `centre` is given, and its median distance from that.
+
+    Values at the centre are left out, or a mostly constant line would have no spread.
+    """
+    medians = _medians(columns)
+    centre = medians if centre is None else np.where(np.isnan(centre), medians, centre)
+    distance = np.abs(columns - centre[:, None])
+    distance[distance == 0] = np.nan
+    return centre, np.nan_to_num(_medians(distance))
 
 
 def _medians(columns: np.ndarray) -> np.ndarray:
     n_known = np.count_nonzero(~np.isnan(columns), axis=1)
-    middle = np.sort(columns, axis=1)[np.arange(len(columns)), n_known // 2]
-    return np.where(n_known > 0, middle, 0.0)
+    return np.sort(columns, axis=1)[np.arange(len(columns)), n_known // 2]
 
 
 @kernel
@@ -56,6 +72,7 @@ def _fill(
     centre: np.ndarray,
     scale: np.ndarray,
     is_number: np.ndarray,
+    places: np.ndarray,
     flags: np.ndarray,
     Z: np.ndarray,
 ) -> None:
@@ -71,6 +88,6 @@ def _fill(
                 if abs(z) > LINEAR_RANGE:
                     size = LINEAR_RANGE + np.log(abs(z) - LINEAR_RANGE + 1)
                     z = np.copysign(min(size, MAX_VALUE), z)
-                Z[row, j] = z
+                Z[row, places[j]] = z
             elif value < MISSING and flags[j, int(value)] >= 0:
                 Z[row, flags[j, int(value)]] = 1

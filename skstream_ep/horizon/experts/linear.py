@@ -5,10 +5,10 @@ from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from skstream_ep._data.block import Block, widened
-from skstream_ep.horizon._pool import softmax
+from skstream_ep._utils.maths import softmax
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 
-SHORT_HALF_LIFE, CONCEPT_HALF_LIFE = 500, 3000
+HALF_LIFE = 500  # rows
 MAX_INPUTS = 320  # the work grows with the cube of their number
 HALF_LIVES = 6  # rows older than this many are not worth reading
 SHRINK = 0.1  # rows of unit variance added to the covariance, for each input
@@ -16,27 +16,21 @@ RIDGE = 1e-3  # and for each row
 
 
 class Linear(Expert):
-    """A discriminant of the last few hundred rows, and one of the present concept."""
+    """A discriminant of the last few hundred rows."""
 
-    names = ("concept_linear", "short_linear")
+    names = ("short_linear",)
 
-    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
+    def opinions(self, query: Query) -> np.ndarray:
         Z = query.Z.astype(np.float64)  # or a row's result would depend on the rows beside it
-        return softmax(np.array([self.concept.scores(Z), self.short.scores(Z)]))
+        return softmax(self.discriminant.scores(Z), 0)[None]
 
     def learn(self, update: Update) -> None:
+        Z, rows = update.Z, update.block
         if update.is_rescaled:
-            rows = update.window.newest(len(update.window), update.block)
-            self.short = Discriminant(SHORT_HALF_LIFE, update.telling)
-            self.short.learn(update.window_Z[update.window.order], rows)
-        else:
-            self.short.learn(update.Z, update.block)
-        if update.is_rescaled or update.is_switched:
-            rows = update.concept.newest(len(update.concept), update.block)
-            self.concept = Discriminant(CONCEPT_HALF_LIFE, update.telling)
-            self.concept.learn(update.inputs.transform(rows.X), rows)
-        else:
-            self.concept.learn(update.Z, update.block)
+            rows = update.window.newest(int(HALF_LIVES * HALF_LIFE), rows)
+            Z = update.window_Z[update.window.order[-len(rows) :]]
+            self.discriminant = Discriminant(HALF_LIFE, telling_inputs(Z, rows.y))
+        self.discriminant.learn(Z, rows)
 
 
 class Discriminant:

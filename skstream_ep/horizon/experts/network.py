@@ -6,7 +6,7 @@ import numpy as np
 
 from skstream_ep._data.block import widened
 from skstream_ep._utils.compiling import allocating_kernel, inner_kernel
-from skstream_ep.horizon._pool import softmax
+from skstream_ep._utils.maths import softmax
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 
 REPLAYS = 5  # rows replayed for each new row, at a budget of 1
@@ -32,27 +32,28 @@ class Network(Expert):
 
     names = ("network",)
 
-    def __init__(self, budget: float) -> None:
-        self.budget = budget
+    def __init__(self, budget: float, rate: float = 0, blend: float = 0) -> None:
+        self.budget, self.rate, self.blend = budget, rate or RATE, blend or BLEND
         self.layers: Arrays = ()
         self.n_steps = 0
 
-    def opinions(self, query: Query, leaves: dict[str, np.ndarray]) -> np.ndarray:
-        return softmax(self.scores(query.Z))[None]
+    def opinions(self, query: Query) -> np.ndarray:
+        return softmax(self.scores(query.Z), 0)[None]
 
     def learn(self, update: Update) -> None:
-        batches = self._replayed_slots(update)
-        self.fit_to(update.Z.shape[1], update.block.n_classes, update.rng)
+        rng = np.random.default_rng([update.seed, 1])
+        batches = self._replayed_slots(update, rng)
+        self.fit_to(update.Z.shape[1], update.block.n_classes, rng)
         self.train(update.window_Z, update.window.y, update.window.weight, batches)
 
-    def _replayed_slots(self, update: Update) -> np.ndarray:
+    def _replayed_slots(self, update: Update, rng: np.random.Generator) -> np.ndarray:
         """Batches of remembered rows, drawn the more often the newer they are."""
         window, n_new = update.window, len(update.block)
         youth = 1 + YOUTH_ROWS / (window.n_seen + YOUTH_ROWS / 4)
         n_batches = max(int(self.budget * REPLAYS * youth * n_new / BATCH_ROWS), 1)
         spans = np.full(BATCH_ROWS, len(window))
         spans[: int(CONCEPT_REPLAYS * BATCH_ROWS)] = min(update.n_since_change, len(window))
-        draws = update.rng.random((n_batches, BATCH_ROWS))
+        draws = rng.random((n_batches, BATCH_ROWS))
         # The newest rows are drawn evenly, so that no handful of them is learned by heart.
         even = np.minimum(spans, n_new)
         ages = draws * (even + (spans - even) * draws * draws)
@@ -86,7 +87,7 @@ class Network(Expert):
         flat_layers = tuple(layer.reshape(4, -1) for layer in self.layers)
         flat_slopes = tuple(slope.reshape(-1) for slope in slopes)
         arrays = self.layers, signals, errors, slopes, flat_layers, flat_slopes
-        self.n_steps = _train(*arrays, Z, y, weight, batches, self.n_steps)
+        self.n_steps = _train(*arrays, Z, y, weight, batches, self.n_steps, self.rate, self.blend)
 
 
 def _new_layer(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> np.ndarray:
@@ -108,6 +109,8 @@ def _train(
     weight: np.ndarray,
     batches: np.ndarray,
     n_steps: int,
+    rate: float,
+    blend: float,
 ) -> int:
     for batch in batches:
         _gather(Z, batch, signals[0])
@@ -122,7 +125,7 @@ def _train(
             np.dot(signals[depth].T, errors[depth + 1], slopes[depth][1:])
             if depth:
                 np.dot(errors[depth + 1], layers[depth][0, 1:].T, errors[depth])
-            _adam(flat_layers[depth], flat_slopes[depth], n_steps)
+            _adam(flat_layers[depth], flat_slopes[depth], n_steps, rate, blend)
     return n_steps
 
 
@@ -181,13 +184,13 @@ def _pass_back(
 
 
 @_step_kernel
-def _adam(layer: np.ndarray, slopes: np.ndarray, n_steps: int) -> None:
-    step = np.float32(RATE * np.sqrt(1 - 0.99 ** float(n_steps)) / (1 - 0.9 ** float(n_steps)))
-    keep, blend = np.float32(1 - RATE * DECAY), np.float32(max(BLEND, 1 / n_steps))
+def _adam(layer: np.ndarray, slopes: np.ndarray, n_steps: int, rate: float, blend: float) -> None:
+    step = np.float32(rate * np.sqrt(1 - 0.99 ** float(n_steps)) / (1 - 0.9 ** float(n_steps)))
+    keep, share = np.float32(1 - rate * DECAY), np.float32(max(blend, 1 / n_steps))
     weights, mean, square, average = layer[0], layer[1], layer[2], layer[3]
     for i in range(len(slopes)):
         slope = slopes[i] + np.float32(1e-12)  # keeps idle weights clear of slow subnormal numbers
         mean[i] += np.float32(0.1) * (slope - mean[i])
         square[i] += np.float32(0.01) * (slope * slope - square[i])
         weights[i] = keep * weights[i] - step * mean[i] / (np.sqrt(square[i]) + np.float32(1e-5))
-        average[i] += blend * (weights[i] - average[i])
+        average[i] += share * (weights[i] - average[i])

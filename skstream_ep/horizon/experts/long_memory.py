@@ -1,0 +1,170 @@
+"""The long memory: boosted trees, refitted to a bounded sample of the whole stream."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skstream_ep._data.block import Block, widened
+from skstream_ep._data.buffer import BlockBuffer
+from skstream_ep._utils.maths import softmax
+from skstream_ep.features.records import with_missing
+from skstream_ep.horizon.experts.base import Expert, Query, Update
+from skstream_ep.horizon.experts.boosting import BoostedTrees, boost
+from skstream_ep.horizon.experts.inputs import Inputs, centre_and_distance
+from skstream_ep.horizon.experts.network import BATCH_ROWS, Network
+
+SAMPLE_WINDOWS = 8  # the sample's capacity, in windows
+SAMPLE_CELLS = 384  # and the most values that it holds, for each row of a window
+HALF_LIFE = 2  # of a row's weight, in capacities
+MAX_VALUE = 1e30
+MAX_CLASSES = 12  # the forest speaks for any rarer ones
+FIRST_FIT = 1000  # rows
+GROWTH, IDLE_GROWTH = 0.25, 1.0  # of the rows between fits, while it earns its time and otherwise
+MIN_SHARE = 0.12  # of the pool's weight, by which it does
+REPLAYS, NETWORK_RATE, NETWORK_BLEND = 8, 0.004, 0.003
+MIN_TREES, MAX_TREES, ROWS_A_TREE = 40, 200, 200
+
+
+class StreamSample:
+    """A weighted sample of the stream, which drops rows of the common classes first.
+
+    A row that stays takes on the weight of those dropped, so every class keeps its true weight.
+    Values are held in single precision, as distances from a centre.
+    """
+
+    def __init__(self, window_size: int) -> None:
+        self.window_size, self.buffer = window_size, BlockBuffer()
+        self.centre, self.unit = np.empty(0), np.empty(0)
+        self.n_unfaded = 0  # rows since the held weights were last faded
+
+    @property
+    def capacity(self) -> int:
+        return int(self.window_size * min(SAMPLE_WINDOWS, SAMPLE_CELLS / len(self.unit))) + 100
+
+    def compact(self, X: np.ndarray) -> np.ndarray:
+        """Rows as they are held."""
+        distance = (X - self.centre) / np.where(self.unit > 0, self.unit, 1)
+        return distance.clip(-MAX_VALUE, MAX_VALUE, out=distance).astype(np.float32)
+
+    def add(self, block: Block, rng: np.random.Generator) -> None:
+        if block.X.shape[1] > len(self.unit):
+            self._widen(block.X.shape[1])
+        if len(unset := np.flatnonzero(self.unit == 0)):
+            self._locate(block, unset)
+        self.n_unfaded += len(block)
+        weight = block.weight / self._kept()
+        self.buffer = self.buffer.added(replace(block, X=self.compact(block.X), weight=weight))
+        if self.buffer.n_rows > (1 + GROWTH) * self.capacity:
+            self.rows(rng)
+
+    def rows(self, rng: np.random.Generator) -> Block:
+        """Thin the sample to its capacity, and return it."""
+        rows = self.buffer.rows()
+        rows.weight *= self._kept()
+        if len(rows) > self.capacity:
+            chances = _chances(rows.weight / rows.class_weights()[rows.y], self.capacity)
+            rows.weight /= chances
+            rows = rows.take(rng.random(len(rows)) < chances)
+        self.buffer, self.n_unfaded = BlockBuffer().added(rows), 0
+        return rows
+
+    def _kept(self) -> float:
+        return 0.5 ** (self.n_unfaded / (HALF_LIFE * SAMPLE_WINDOWS * self.window_size))
+
+    def _locate(self, block: Block, features: np.ndarray) -> None:
+        """Fix each centre at the first value, and each unit at the first distance from it."""
+        columns, centre = block.X.T[features], self.centre[features]
+        lowest, highest = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
+        if not (~np.isnan(lowest) & ((lowest != centre) | (highest != centre))).any():
+            return
+        centre, distance = centre_and_distance(columns, centre)
+        is_nominal = block.arity[features] > 0
+        self.centre[features] = np.where(is_nominal, 0, centre)
+        self.unit[features] = np.where(is_nominal, 1, distance)
+
+    def _widen(self, width: int) -> None:
+        extra = np.full(width - len(self.unit), np.nan)
+        self.centre, self.unit = np.append(self.centre, extra), widened(self.unit, width)
+        if self.buffer.n_rows:
+            self.buffer = BlockBuffer().added(with_width(self.buffer.rows(), width))
+
+
+def with_width(rows: Block, width: int) -> Block:
+    """The rows with further features, which are missing."""
+    return replace(rows, X=with_missing(rows.X, width), arity=widened(rows.arity, width))
+
+
+def _chances(sizes: np.ndarray, total: int) -> np.ndarray:
+    """Chances in proportion to `sizes` but at most 1, which add up to nearly `total`."""
+    scale = total / sizes.sum()
+    for _ in range(8):
+        is_certain = scale * sizes >= 1
+        scale = (total - np.count_nonzero(is_certain)) / sizes[~is_certain].sum()
+    return np.minimum(scale * sizes, 1)
+
+
+class LongMemory(Expert):
+    """Is fitted afresh whenever a set share of its sample is new, so its cost by the row is flat."""
+
+    names = ("boosted", "long_network")
+
+    def __init__(self, window_size: int, budget: float) -> None:
+        self.sample, self.budget = StreamSample(window_size), budget
+        self.trees: BoostedTrees | None = None
+        self.labels = np.empty(0, dtype=np.int64)  # of the trees' classes
+        self.inputs, self.network = Inputs(), Network(budget, NETWORK_RATE, NETWORK_BLEND)
+        self.fitted_at = 0
+
+    def opinions(self, query: Query) -> np.ndarray:
+        proba = np.array([query.notes["long_forest"]] * 2)
+        if self.trees is not None:
+            X = self.sample.compact(query.X)
+            Z = self.inputs.transform(X[:, : len(self.inputs.places)].astype(np.float64))
+            logits = np.array([self.trees.logits(X), self.network.scores(Z) + self.offsets])
+            proba[:, self.labels] = softmax(logits, 1) * proba[0, self.labels].sum(axis=0)
+        return proba
+
+    def learn(self, update: Update) -> None:
+        rng, n_seen = np.random.default_rng(update.seed), update.window.n_seen
+        self.sample.add(update.block, rng)
+        earns = sum(update.weight_shares.get(name, 0) for name in self.names) >= MIN_SHARE
+        wait = (GROWTH if earns else IDLE_GROWTH) * min(self.fitted_at, self.sample.capacity)
+        if n_seen - self.fitted_at >= max(wait, FIRST_FIT):
+            self._fit(self.sample.rows(rng), n_seen - self.fitted_at, 1.0 if earns else 0.5, rng)
+            self.fitted_at = n_seen
+
+    def _fit(self, rows: Block, n_new: int, effort: float, rng: np.random.Generator) -> None:
+        counts = np.bincount(rows.y)
+        labels = np.sort(
+            np.argsort(-counts, kind="stable")[: min(MAX_CLASSES, np.count_nonzero(counts))]
+        )
+        if len(labels) < 2:
+            return
+        if len(labels) < np.count_nonzero(counts):
+            rows = rows.take(np.isin(rows.y, labels))
+        n_trees = min(MIN_TREES + len(rows) / ROWS_A_TREE, MAX_TREES) * effort * self.budget
+        depth = int(np.clip(np.log2(counts.sum() - counts.max()) - 6.5, 3, 6))
+        merit = np.ones(rows.X.shape[1])
+        if self.trees is not None:
+            gains = np.sqrt(self.trees.gains)
+            merit[: len(gains)] = 0.3 + gains / (gains.mean() + 1e-12)
+        merit[rows.arity >= 100] = 0
+        y = labels.searchsorted(rows.y)
+        self.trees = boost(
+            rows.X, y, rows.weight, rows.arity > 0, merit, int(n_trees) + 1, depth, rng
+        )
+        old, self.labels = self.labels, labels
+        self.inputs.refit(
+            rows.X[rng.integers(len(rows), size=512)].T.astype(np.float64), rows.arity
+        )
+        Z = self.inputs.transform(rows.X.astype(np.float64))
+        if not np.array_equal(labels, old):
+            self.network = Network(self.budget, NETWORK_RATE, NETWORK_BLEND)
+        self.network.fit_to(Z.shape[1], len(labels), rng)
+        n_batches = int(REPLAYS * effort * self.budget * n_new / BATCH_ROWS) + 1
+        chance = rows.weight / np.sqrt(np.bincount(y, rows.weight))[y]
+        batches = rng.choice(len(rows), (n_batches, BATCH_ROWS), p=chance / chance.sum()).astype(
+            np.uint32
+        )
+        self.network.train(Z, y.astype(np.int32), np.ones(len(y), np.float32), batches)
+        self.offsets = np.log(np.bincount(y, rows.weight))[:, None] / 2
