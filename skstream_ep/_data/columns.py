@@ -306,7 +306,3 @@ def named_columns(declared: Any, names: list[Any] | None, width: int, parameter:
         else:
             raise ValueError(f"{parameter} holds {entry!r}, which is no column of X.")
     return positions
-
-
-def _declared_nominal(declared: Any, names: list[Any] | None, width: int) -> list[int]:
-    return named_columns(declared, names, width, "categorical_features")

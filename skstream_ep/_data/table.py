@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils.validation import validate_data
 
 from skstream_ep._data.values import from_arrow, listed, plain
 from skstream_ep._utils.internals import column_groups
@@ -83,6 +84,27 @@ def empty_input(table: Table) -> ValueError:
         f"Found array with 0 {'feature' if table.shape[0] else 'sample'}(s) "
         f"(shape={table.shape}) while a minimum of 1 is required."
     )
+
+
+def note_columns(estimator: Any, table: Table) -> None:
+    """Set `n_features_in_` and `feature_names_in_` from an estimator's first rows."""
+    if not table.shape[0]:
+        raise empty_input(table)
+    validate_data(estimator, _named_like(table), skip_check_array=True)
+
+
+def check_columns(estimator: Any, table: Table, names: list[Any] | None) -> None:
+    """Refuse a table whose columns are not those that the estimator learned."""
+    if table.names != names or table.shape[1] != estimator.n_features_in_:
+        validate_data(estimator, _named_like(table), reset=False, skip_check_array=True)
+        if None not in (names, table.names):  # scikit-learn compares only names that are text
+            raise ValueError(f"The columns were {names}, but are now {table.names}.")
+
+
+def _named_like(table: Table) -> Any:
+    """One blank row with the table's width and names, for scikit-learn's own checks."""
+    row = np.zeros((1, table.shape[1]))
+    return row if table.names is None else pd.DataFrame(row, columns=table.names)
 
 
 def _check_width(n_columns: int, limit: int = MAX_COLUMNS) -> None:

@@ -37,6 +37,7 @@ __all__ = [
     "column_groups",
     "dumps",
     "getsignal",
+    "resample_unchecked",
     "set_cache",
     "signal",
     "validate_parameter_constraints",
@@ -47,6 +48,15 @@ __all__ = [
 def set_cache(dispatcher: Any, cache: FunctionCache) -> None:
     """Give a numba kernel its disk cache."""
     dispatcher._cache = cache
+
+
+def resample_unchecked(sampler: Any, sizes: dict[int, int], X: np.ndarray, y: np.ndarray) -> Any:
+    """Run an imbalanced-learn sampler to these class sizes, on rows that are already checked.
+
+    `fit_resample` spends ten times as long on its checks as on a block's sampling.
+    """
+    sampler.sampling_strategy_ = sizes
+    return sampler._fit_resample(X, y)
 
 
 def column_groups(frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, Any]]:

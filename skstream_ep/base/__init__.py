@@ -1,10 +1,8 @@
 """The base classes, for people who add an algorithm."""
 
 from skstream_ep._data.block import Block
-from skstream_ep._data.buffer import FIT_BLOCK_ROWS, MIN_BLOCK_ROWS  # noqa: F401
 from skstream_ep._utils.guard import changes_model, reads_model
 from skstream_ep._utils.history import MAX_HISTORY  # noqa: F401
-from skstream_ep._utils.parameters import parameter_names  # noqa: F401
 from skstream_ep.base._blocks import BlockClassifier
 from skstream_ep.base._stream import StreamClassifier
 from skstream_ep.base._unweighted import without_sample_weight
@@ -17,12 +15,3 @@ __all__ = [
     "reads_model",
     "without_sample_weight",
 ]
-
-
-@without_sample_weight
-class UnweightedClassifier(StreamClassifier):
-    pass
-
-
-class StructureFirstClassifier(BlockClassifier):
-    _fits_in_one_block = True

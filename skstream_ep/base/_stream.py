@@ -8,16 +8,14 @@ from operator import attrgetter, is_
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import validate_data
 
 from skstream_ep._data.block import Block, StaleCodes, without_codes
 from skstream_ep._data.columns import Columns
 from skstream_ep._data.labels import Labels, checked_weights, interleaving
-from skstream_ep._data.table import Table, as_table, empty_input
+from skstream_ep._data.table import Table, as_table, check_columns, empty_input, note_columns
 from skstream_ep._utils.estimators import input_form
 from skstream_ep._utils.guard import Change, check_usable, read_lock
 from skstream_ep._utils.parameters import (
@@ -196,11 +194,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _table(self, X: ArrayLike) -> Table:
         """Check that X has the columns that were learned."""
-        table, names = as_table(X, self._takes_sparse), self._columns.names
-        if table.names != names or table.shape[1] != self.n_features_in_:
-            validate_data(self, _named_like(table), reset=False, skip_check_array=True)
-            if None not in (names, table.names):  # scikit-learn compares only names that are text
-                raise ValueError(f"The columns were {names}, but are now {table.names}.")
+        table = as_table(X, self._takes_sparse)
+        check_columns(self, table, self._columns.names)
         return table
 
     def _update(self, X: Any, y: Any, classes: Any, sample_weight: Any, is_fit: bool) -> Self:
@@ -265,9 +260,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
             self.__dict__.pop(name, None)
         self._check_parameters()
         table = as_table(X, self._takes_sparse)
-        if not table.shape[0]:
-            raise empty_input(table)
-        validate_data(self, _named_like(table), skip_check_array=True)
+        note_columns(self, table)
         declared = getattr(self, "categorical_features", None)
         self._columns = Columns.start(table, declared, input_form(self) != "numbers")
         return table
@@ -341,9 +334,6 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _check_fitted(self) -> None:
         check_usable(self)
 
-    def _all_or_nothing(self) -> Change:
-        return Change(self)
-
     def __sklearn_is_fitted__(self) -> bool:
         return "_labels" in self.__dict__
 
@@ -361,9 +351,3 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(writable(state))
-
-
-def _named_like(table: Table) -> Any:
-    """One blank row with the table's width and names, for scikit-learn's own checks."""
-    row = np.zeros((1, table.shape[1]))
-    return row if table.names is None else pd.DataFrame(row, columns=table.names)

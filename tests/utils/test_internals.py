@@ -8,6 +8,9 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.under_sampling import RandomUnderSampler
+
+from skstream_ep._utils.internals import resample_unchecked
 
 PACKAGE = Path(__file__).resolve().parents[2] / "skstream_ep"
 DOOR = PACKAGE / "_utils" / "internals.py"
@@ -41,6 +44,11 @@ def test_pandas_keeps_its_columns_in_mgr_blocks():
 
 def test_numba_keeps_a_kernels_cache_in_cache():
     assert hasattr(numba.njit(lambda: 0)._cache, "load_overload")
+
+
+def test_imbalanced_learn_samples_in_fit_resample():
+    X, y = np.arange(6.0)[:, None], np.array([0, 0, 0, 0, 1, 1])
+    assert resample_unchecked(RandomUnderSampler(), {0: 2}, X, y)[1].tolist() == [0, 0, 1, 1]
 
 
 def test_no_other_module_imports_a_private_name():
