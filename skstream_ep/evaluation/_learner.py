@@ -2,99 +2,114 @@
 
 import pickle
 from collections.abc import Sequence
+from copy import deepcopy
+from inspect import signature
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 
 from skstream_ep.base import StreamClassifier
+from skstream_ep.ensemble.windows.sliding_window import SlidingWindowClassifier
 from skstream_ep.evaluation._clock import working_seconds
-from skstream_ep.evaluation._schedule import Step
-from skstream_ep.evaluation._source import distinct_labels
+from skstream_ep.evaluation._protocol import Protocol
+from skstream_ep.evaluation._reader import StreamReader
+from skstream_ep.evaluation._schedule import LearnStep, Step
 
 # Elsewhere `predict` may apply a threshold or a tie rule of its own, so it has to be asked.
 _PREDICTS_BY_ARGMAX = (StreamClassifier.predict, GaussianNB.predict)
 
 
-class Answer(NamedTuple):
+class Prediction(NamedTuple):
     """What a model said about one block."""
 
     classes: np.ndarray
     scores: np.ndarray | None  # in [0, 1], a column for each class
     labels: np.ndarray | None  # None when they are the classes with the highest scores
-    seconds: float  # predicting this block, and all learning since the last answer
-
-    def best_columns(self) -> np.ndarray:
-        assert self.scores is not None
-        return self.scores.argmax(axis=1)
+    seconds_before: float  # all the time inside the model until it was asked
 
     def predicted(self) -> np.ndarray:
-        return self.classes[self.best_columns()] if self.labels is None else self.labels
+        if self.labels is not None:
+            return self.labels
+        assert self.scores is not None
+        return self.classes[self.scores.argmax(axis=1)]
 
 
 class Learner:
-    """A model with its settings; small enough to travel to a worker and back."""
+    """A copy of a model with its settings; small enough to travel to a worker and back."""
 
-    def __init__(self, model: Any, classes: Any, adapt: bool) -> None:
-        self.model = model
+    def __init__(
+        self, model: Any, protocol: Protocol, reader: StreamReader, seed: int | None
+    ) -> None:
+        self.model = model = _prepared(model, protocol, seed)
         self.error: Exception | None = None
-        self.seconds = self._seconds_answered = 0.0
-        self._classes = classes
-        self._lacks_classes = classes is None and needs_classes(model)
-        self._adapts = adapt and hasattr(model, "adapt")
-        self._by_argmax = type(_final_step(model)).predict in _PREDICTS_BY_ARGMAX
+        self.seconds = 0.0
         self.has_proba = hasattr(model, "predict_proba")
+        self.n_learned_before = getattr(model, "_n_rows_seen", 0)
+        needs_classes = not isinstance(_final_step(model), StreamClassifier)
+        self._classes = protocol.classes
+        if self._classes is None and needs_classes and not protocol.warm_start:
+            self._classes = reader.known_classes()
+        self._lacks_classes = self._classes is None and needs_classes
+        self._adapts = protocol.adapt and hasattr(model, "adapt")
+        self._by_argmax = type(_final_step(model)).predict in _PREDICTS_BY_ARGMAX
         self._has_margin = hasattr(model, "decision_function")
+        self._takes_weights = protocol.sample_weight is not None and any(
+            name == "sample_weight" or parameter.kind is parameter.VAR_KEYWORD
+            for name, parameter in signature(model.partial_fit).parameters.items()
+        )
 
-    def advance(self, steps: Sequence[Step]) -> tuple[Self, list[Answer | None]]:
-        """Go through the steps, stopping at the model's first error."""
-        answers: list[Answer | None] = []
+    def take(self, step: Step) -> Prediction | None:
+        """Take a step. After its first error, which is kept, the model does nothing."""
+        if self.error is not None:
+            return None
+        started, prediction = working_seconds(), None
         try:
-            for step in steps:
-                started = working_seconds()
-                said = self._predict(step.X) if step.tested else None
-                if step.lesson is not None:
-                    self._learn(step.lesson.X, step.lesson.y)
-                self.seconds += working_seconds() - started
-                answers.append(said and Answer(*said, self.seconds - self._seconds_answered))
-                if said:
-                    self._seconds_answered = self.seconds
+            if isinstance(step, LearnStep):
+                self._learn(step)
+            elif step.is_tested:
+                prediction = self._predict(step.X, len(step.rows))
         except Exception as error:
             self.error = portable(error)
-        return self, answers
+        self.seconds += working_seconds() - started
+        return prediction
 
-    def _predict(self, X: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+    def take_all(self, steps: Sequence[Step]) -> tuple[Self, list[Prediction | None]]:
+        return self, [self.take(step) for step in steps]
+
+    def _predict(self, X: Any, n_rows: int) -> Prediction:
         model, scores = self.model, None
         if self._adapts:
             model.adapt(X)
         if self.has_proba:
-            scores = np.ascontiguousarray(model.predict_proba(X), dtype=np.float64)
+            scores = np.array(model.predict_proba(X), dtype=np.float64)
         elif self._has_margin:
             scores = _squashed(model.decision_function(X))
         classes = np.asarray(model.classes_)
-        if scores is not None and scores.shape[1:] != classes.shape:
-            raise ValueError(f"The model has {len(classes)} classes, but scores of {scores.shape}.")
-        return classes, scores, None if self._by_argmax else np.asarray(model.predict(X))
-
-    def _learn(self, X: Any, y: np.ndarray) -> None:
-        if self._classes is not None:
-            self.model.partial_fit(X, y, classes=self._classes)
-            self._classes = None
-        elif not self._lacks_classes:
-            self.model.partial_fit(X, y)
-        elif not hasattr(self.model, "classes_"):
-            self.model.partial_fit(X, y, classes=distinct_labels(y))
-        elif not set(distinct_labels(y).tolist()) <= set(self.model.classes_.tolist()):
+        if scores is not None and scores.shape != (n_rows, len(classes)):
             raise ValueError(
-                f"A new class arrived after {self.model.classes_.tolist()}, and this model must "
-                "know them all at the start. Pass classes= to prequential."
+                f"The model gave scores of {scores.shape} for {n_rows} rows and "
+                f"{len(classes)} classes."
             )
-        else:
-            self.model.partial_fit(X, y)
+        labels = None if self._by_argmax else np.array(model.predict(X)).reshape(n_rows)
+        return Prediction(classes, scores, labels, self.seconds)
 
-
-def needs_classes(model: Any) -> bool:
-    return not isinstance(_final_step(model), StreamClassifier)
+    def _learn(self, step: LearnStep) -> None:
+        options = {"sample_weight": step.weight} if self._takes_weights else {}
+        if self._classes is not None:
+            options["classes"], self._classes = self._classes, None
+        elif self._lacks_classes and not hasattr(self.model, "classes_"):
+            options["classes"] = step.classes
+        elif self._lacks_classes:
+            known = np.asarray(self.model.classes_).tolist()
+            if not set(pd.unique(step.y).tolist()) <= set(known):
+                raise ValueError(
+                    f"A new class arrived after {known}, and this model must know them all at the "
+                    "start. Pass classes= to prequential."
+                )
+        self.model.partial_fit(step.X, step.y, **options)
 
 
 def portable(error: Exception) -> Exception:
@@ -106,6 +121,17 @@ def portable(error: Exception) -> Exception:
     return error
 
 
+def _prepared(model: Any, protocol: Protocol, seed: int | None) -> Any:
+    model = deepcopy(model) if protocol.warm_start else clone(model)
+    if seed is not None and not protocol.warm_start:
+        names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
+        model.set_params(**dict.fromkeys(names, seed))
+    last = _final_step(model)
+    if protocol.period and isinstance(last, SlidingWindowClassifier) and last.block_size is None:
+        last.set_params(block_size="call")  # refitted after every period, however few its rows
+    return model
+
+
 def _final_step(model: Any) -> Any:
     return _final_step(model.steps[-1][1]) if hasattr(model, "steps") else model
 
@@ -115,4 +141,4 @@ def _squashed(margins: np.ndarray) -> np.ndarray:
     margins = np.asarray(margins, dtype=np.float64)
     if margins.ndim == 1:
         margins = np.column_stack([-margins, margins])
-    return np.ascontiguousarray(0.5 + 0.5 * margins / (1 + np.abs(margins)))
+    return 0.5 + 0.5 * margins / (1 + np.abs(margins))

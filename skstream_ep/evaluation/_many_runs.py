@@ -7,12 +7,8 @@ from itertools import product
 from typing import Any
 
 from skstream_ep.evaluation._learner import portable
-from skstream_ep.evaluation._single_pass import (
-    Protocol,
-    describe,
-    progress_bar,
-    single_pass,
-)
+from skstream_ep.evaluation._protocol import Protocol
+from skstream_ep.evaluation._single_pass import describe, progress_bar, single_pass
 from skstream_ep.evaluation._workers import completed
 from skstream_ep.evaluation.comparison import Comparison
 from skstream_ep.evaluation.result import PrequentialResult
@@ -100,5 +96,5 @@ def _file(comparison: Comparison, run: Run, outcome: Outcome) -> None:
         errors = dict.fromkeys(names, describe(outcome))
     else:
         errors, blank = outcome.errors, replace(outcome, names=comparison.names, errors={})
-        comparison.results.setdefault((stream, seed), blank)._records.update(outcome._records)
+        comparison.results.setdefault((stream, seed), blank)._scores.update(outcome._scores)
     comparison.errors.update({(stream, seed, name): error for name, error in errors.items()})

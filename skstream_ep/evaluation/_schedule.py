@@ -1,123 +1,150 @@
-"""Which labels the models get, and when."""
+"""Which rows the models predict and learn, and when."""
 
+from array import array
 from collections.abc import Iterable, Iterator
-from heapq import heappop, heappush
+from itertools import pairwise
+from math import nextafter
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from skstream_ep._data.labels import Labels
-from skstream_ep._data.slicing import join_rows, take_rows
+from skstream_ep._data.buffer import BlockBuffer
+from skstream_ep.evaluation._label_queue import LabelQueue
+from skstream_ep.evaluation._protocol import Protocol
+from skstream_ep.evaluation._reader import StreamReader
+from skstream_ep.evaluation._rows import StreamRows
+
+_MAX_MARKS = 2**17
 
 
-class Lesson(NamedTuple):
+class PredictStep(NamedTuple):
+    """A block of the stream."""
+
+    X: Any
+    rows: StreamRows
+    time: Any  # its start, if the stream has times
+    is_tested: bool  # False until the models have learned something
+
+
+class LearnStep(NamedTuple):
     """Rows whose labels have arrived."""
 
     X: Any
     y: np.ndarray
-    codes: np.ndarray
+    truth: np.ndarray
+    weight: np.ndarray | None
+    classes: np.ndarray  # of all the rows read so far
 
 
-class Step(NamedTuple):
-    """One block: predict `X` if `tested`, then learn `lesson` if there is one."""
+Step = PredictStep | LearnStep
 
-    start: int
-    X: Any
-    y: np.ndarray
-    truth: np.ndarray  # class codes; -1 where the label is missing
-    tested: bool
-    lesson: Lesson | None
+
+class LearnedRows:
+    """Where in the stream each learned row's label became known.
+
+    On a long stream only every `stride`-th place is kept, and a row gets the next kept one.
+    """
+
+    def __init__(self) -> None:
+        self.n_prompt = 0  # the first rows, each learned in its own place
+        self._n_late, self._stride, self._last = 0, 1, 0
+        self._marks = array("d")
+
+    def add(self, places: np.ndarray) -> None:
+        self._marks.frombytes(places[-self._n_late % self._stride :: self._stride].tobytes())
+        self._n_late, self._last = self._n_late + len(places), places.item(-1)
+        while len(self._marks) > _MAX_MARKS:
+            self._marks, self._stride = self._marks[::2], 2 * self._stride
+
+    def place(self, n_learned: int) -> int:
+        if n_learned < self.n_prompt or not self._n_late:
+            return n_learned
+        mark = -(-(n_learned - self.n_prompt) // self._stride)
+        return int(np.ceil(self._marks[mark] if mark < len(self._marks) else self._last))
 
 
 class Schedule:
-    """Turns blocks into steps, holding rows back until their labels arrive."""
+    """Cuts a stream into blocks. A row can be learned only after its block has been predicted."""
 
-    def __init__(self, delay: Any, labelled: Any, seed: int, fitted: bool) -> None:
-        self.labels = Labels.empty()
-        self.n_rows = 0
-        self._delay, self._labelled = checked_delay(delay), checked_labelled(labelled)
-        self._prompt = np.ndim(delay) == np.ndim(labelled) == 0 and delay == 0 and labelled == 1
-        self._rng = np.random.default_rng(seed)
-        self._fitted = fitted
-        # A heap by earliest arrival: (that arrival, the block's start, all arrivals, the rows).
-        self._waiting: list[tuple[float, int, np.ndarray, Lesson]] = []
+    def __init__(self, reader: StreamReader, protocol: Protocol) -> None:
+        self.learned = LearnedRows()
+        self._reader, self._protocol = reader, protocol
+        self._waiting = LabelQueue()
+        self._is_fitted = protocol.warm_start
 
-    def code(self, labels: Any) -> np.ndarray:
-        """Return the code of each label, giving new labels new codes."""
-        self.labels, codes = self.labels.learn(labels)
-        return codes
+    def __iter__(self) -> Iterator[Step]:
+        reader, protocol = self._reader, self._protocol
+        is_prompt = protocol.gives_all_labels and not protocol.has_delay
+        for rows, begin, end in self._blocks():
+            by_time, start = reader.labels_arrive_by_time, rows.position.item(0)
+            if by_time:
+                yield from self._arrivals(begin, start)
+            X = reader.features(rows, consecutive=True)
+            yield PredictStep(X, rows, begin, self._is_fitted)
+            stop = start + len(rows)
+            if is_prompt and not by_time and not reader.has_missing_labels:
+                self.learned.n_prompt = stop
+                yield self._learn_step(X, rows)
+                continue
+            self._waiting.push(rows, reader.never)
+            if not by_time:
+                yield from self._arrivals(nextafter(stop, 0), None)
+            last = end, stop
+        if reader.n_read and reader.labels_arrive_by_time:
+            yield from self._arrivals(*last)
 
-    def check_length(self, n_rows: int, complete: bool) -> None:
-        for name, values in [("delay", self._delay), ("labelled", self._labelled)]:
-            if values.ndim and (len(values) < n_rows or (complete and len(values) > n_rows)):
-                raise ValueError(
-                    f"{name} has {len(values)} entries, but the stream has "
-                    f"{'' if complete else 'at least '}{n_rows} rows."
-                )
+    def _arrivals(self, latest: Any, place: int | None) -> Iterator[LearnStep]:
+        if (rows := self._waiting.pop(latest)) is not None:
+            places = rows.arrival if place is None else np.full(len(rows), place)
+            self.learned.add(places.astype(float, copy=False))
+            yield self._learn_step(self._reader.features(rows, consecutive=False), rows)
 
-    def steps(self, blocks: Iterable[tuple[Any, np.ndarray]]) -> Iterator[Step]:
-        for X, y in blocks:
-            start, self.n_rows = self.n_rows, self.n_rows + len(y)
-            if y.dtype.kind in "fO" and not (known := ~pd.isna(y)).all():
-                truth = np.full(len(y), -1)
-                truth[known] = self.code(y[known])
-                lesson = self._arrivals(start, Lesson(X, y, truth))
+    def _learn_step(self, X: Any, rows: StreamRows) -> LearnStep:
+        self._is_fitted, labels = True, self._reader.labels
+        # Gaps turn whole numbers into objects, which scikit-learn does not take as labels.
+        y = rows.y if rows.y.dtype == labels.classes.dtype else labels.decode(rows.truth)
+        return LearnStep(X, y, rows.truth, rows.weight, labels.classes)
+
+    def _blocks(self) -> Iterator[tuple[StreamRows, Any, Any]]:
+        """Yield each block with the times at which it begins and ends."""
+        if self._protocol.period is not None:
+            yield from self._periods()
+            return
+        size = self._reader.block_size
+        for rows in self._reader if size is None else _recut(self._reader, size):
+            if rows.time is None:
+                yield rows, None, None
             else:
-                whole = Lesson(X, y, truth := self.code(y))
-                lesson = whole if self._prompt else self._arrivals(start, whole)
-            if lesson is not None and lesson.y.dtype != self.labels.classes.dtype:
-                # Gaps turn whole numbers into objects, which scikit-learn does not take as labels.
-                lesson = lesson._replace(y=self.labels.decode(lesson.codes))
-            yield Step(start, X, y, truth, self._fitted, lesson)
-            self._fitted |= lesson is not None
+                yield rows, rows.time.item(0), rows.time.item(-1)
 
-    def _arrivals(self, start: int, block: Lesson) -> Lesson | None:
-        """Queue a block; return the rows whose labels are in by its end, in order of arrival."""
-        stop = self.n_rows
-        self.check_length(stop, complete=False)
-        delay = self._delay[start:stop] if self._delay.ndim else self._delay
-        arrival = np.arange(start, stop) + delay
-        if self._labelled.ndim:
-            given = self._labelled[start:stop]
-        else:
-            given = self._rng.random(stop - start) < self._labelled
-        self._hold(start, arrival, block, given & (block.codes >= 0) & np.isfinite(arrival))
-
-        due = []
-        while self._waiting and self._waiting[0][0] < stop:
-            _, first, arrival, rows = heappop(self._waiting)
-            ready = arrival < stop
-            due.append((first, arrival[ready], rows if ready.all() else _take(rows, ready)))
-            self._hold(first, arrival, rows, ~ready)
-        if not due:
-            return None
-        _, arrivals, parts = zip(*sorted(due, key=lambda part: part[0]), strict=True)
-        lesson = Lesson(*map(join_rows, zip(*parts, strict=True)))
-        arrival = np.concatenate(arrivals)
-        in_order = (arrival[1:] >= arrival[:-1]).all()
-        return lesson if in_order else _take(lesson, arrival.argsort(kind="stable"))
-
-    def _hold(self, start: int, arrival: np.ndarray, rows: Lesson, kept: np.ndarray) -> None:
-        if kept.any():
-            heappush(self._waiting, (arrival[kept].min(), start, arrival[kept], _take(rows, kept)))
+    def _periods(self) -> Iterator[tuple[StreamRows, Any, Any]]:
+        period, timeline = self._protocol.period, self._reader.timeline
+        parts: list[StreamRows] = []
+        origin = begin = end = None
+        for rows in self._reader:
+            assert rows.time is not None
+            start = 0
+            while start < len(rows):
+                time = rows.time.item(start)
+                if end is None:
+                    origin = period.origin(time, timeline)
+                elif time >= end:
+                    yield StreamRows.join(parts), begin, end
+                    parts = []
+                if not parts:
+                    begin, end = period.around(time, origin, timeline)
+                stop = rows.time.searchsorted(end)
+                parts.append(rows if stop - start == len(rows) else rows.take(slice(start, stop)))
+                start = stop
+        if parts:
+            yield StreamRows.join(parts), begin, end
 
 
-def _take(rows: Lesson, chosen: np.ndarray) -> Lesson:
-    positions = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-    return Lesson(*(take_rows(part, positions) for part in rows))
-
-
-def checked_delay(delay: Any) -> np.ndarray:
-    values = np.asarray(delay)
-    if values.dtype.kind not in "iuf" or values.ndim > 1 or not (values >= 0).all():
-        raise ValueError("delay must be a number of rows, or one for each row, and not negative.")
-    return values.astype(float)
-
-
-def checked_labelled(labelled: Any) -> np.ndarray:
-    values = np.asarray(labelled)
-    is_share = values.ndim == 0 and values.dtype.kind in "iuf" and 0 < values <= 1
-    if not is_share and (values.ndim != 1 or values.dtype != bool):
-        raise ValueError("labelled must be a share in (0, 1], or one boolean for each row.")
-    return values
+def _recut(chunks: Iterable[StreamRows], size: int) -> Iterator[StreamRows]:
+    buffer = BlockBuffer()
+    for chunk in chunks:
+        rows, edges, buffer = buffer.cut(chunk, size)
+        for start, stop in pairwise(edges):
+            yield rows if size == len(rows) else rows.take(slice(start, stop))
+    if buffer.n_rows:
+        yield buffer.rows()

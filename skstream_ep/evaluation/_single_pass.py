@@ -2,25 +2,27 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import clone
+from scipy import sparse
 from tqdm import tqdm
 
-from skstream_ep.evaluation._learner import Answer, Learner, needs_classes
-from skstream_ep.evaluation._schedule import Schedule, Step
+from skstream_ep.evaluation._learner import Learner, Prediction
+from skstream_ep.evaluation._protocol import Protocol
+from skstream_ep.evaluation._reader import StreamReader
+from skstream_ep.evaluation._schedule import LearnStep, PredictStep, Schedule, Step
 from skstream_ep.evaluation._scoreboard import Scoreboard
-from skstream_ep.evaluation._source import open_source
 from skstream_ep.evaluation._workers import completed
 from skstream_ep.evaluation.result import PrequentialResult
 
 # Models travel to their workers and back once a batch, so a batch must be worth the trip.
-_BATCH_VALUES, _BATCH_STEPS = 1_000_000, 1000
+_BATCH_VALUES, _BATCH_STEPS = 2_000_000, 2000
+
+Predictions = dict[str, Prediction | None]
 
 
 class PredictedBlock(NamedTuple):
@@ -31,11 +33,13 @@ class PredictedBlock(NamedTuple):
     start : int
         Position of the block's first row.
     X, y : array or data frame
-        The block.
+        The block, as the models got it.
     predictions : dict
         Each model's labels for it. Empty until the models have learned something.
     probabilities : dict
         A pair ``(classes, probabilities)`` for each model that has `predict_proba`.
+    time : Timestamp, number or None
+        The start of its period, or else the time of its first row.
     """
 
     start: int
@@ -43,19 +47,7 @@ class PredictedBlock(NamedTuple):
     y: np.ndarray
     predictions: dict[str, np.ndarray]
     probabilities: dict[str, tuple[np.ndarray, np.ndarray]]
-
-
-@dataclass(frozen=True)
-class Protocol:
-    """The arguments of `prequential` that hold for every model and stream."""
-
-    block_size: int | None
-    delay: Any
-    labelled: Any
-    classes: Any
-    pos_label: Any
-    adapt: bool
-    warm_start: bool
+    time: Any = None
 
 
 def single_pass(
@@ -68,51 +60,46 @@ def single_pass(
     on_block: Callable[[PredictedBlock], Any] | None = None,
 ) -> PrequentialResult:
     """Evaluate the models; raise the first model's error only if they all fail."""
-    source = open_source(stream, protocol.block_size, any(map(needs_classes, models.values())))
-    schedule = Schedule(protocol.delay, protocol.labelled, seed or 0, protocol.warm_start)
-    if source.n_rows is not None:
-        schedule.check_length(source.n_rows, complete=True)
-    learners = {
-        name: _learner(each, protocol, source.classes, seed) for name, each in models.items()
-    }
-    board = Scoreboard(models, schedule, protocol.pos_label)
-    errors: dict[str, Exception] = {}
+    reader = StreamReader(stream, protocol, seed or 0)
+    schedule = Schedule(reader, protocol)
+    learners = {name: Learner(model, protocol, reader, seed) for name, model in models.items()}
+    board = Scoreboard(learners, reader, protocol)
 
-    parallel = len(models) > 1 and effective_n_jobs(n_jobs) > 1
-    steps = schedule.steps(source.blocks)
-    with progress_bar(progress, source.n_rows, " rows") as bar:
-        for batch in _batches(steps) if parallel else ([step] for step in steps):
-            calls = {name: partial(each.advance, batch) for name, each in learners.items()}
-            if parallel:
-                finished = dict(completed(calls, n_jobs, max_nbytes=None))  # models stay writable
-                done = {name: finished[name] for name in calls}
-            else:
-                done = {name: call() for name, call in calls.items()}
-            for i, step in enumerate(batch):
-                answers = {name: a[i] for name, (_, a) in done.items() if i < len(a) and a[i]}
-                board.add(step, answers)
-                if on_block:
-                    on_block(_predicted_block(step, answers, learners))
-                bar.update(len(step.y))
-            errors |= {name: each.error for name, (each, _) in done.items() if each.error}
-            learners = {name: each for name, (each, _) in done.items() if not each.error}
-            if not learners:
-                raise next(iter(errors.values()))
+    is_parallel = len(models) > 1 and effective_n_jobs(n_jobs) > 1
+    taken = _on_workers(schedule, learners, n_jobs) if is_parallel else _here(schedule, learners)
+    with progress_bar(progress, reader.n_rows, " rows") as bar:
+        for step, predictions in taken:
+            if isinstance(step, LearnStep):
+                board.teach(step)
+                continue
+            board.add(step, predictions)
+            if on_block:
+                on_block(_predicted_block(step, predictions, learners, reader))
+            bar.update(len(step.rows))
+            if not any(predictions.values()):
+                _raise_if_all_failed(learners)
+    _raise_if_all_failed(learners)
 
-    if not board.n_scored:
+    if not board.has_scores:
         raise ValueError(
-            f"None of the {schedule.n_rows:,} rows could be scored: the models must learn some "
-            "labelled rows first. Use smaller blocks, a shorter delay or more rows."
+            f"None of the {reader.n_read:,} rows could be scored: the models must learn some "
+            "labelled rows first. Use smaller blocks or periods, a shorter delay or more rows."
         )
-    records, pos_label = board.close(learners)
+    scores, pos_label = board.close({n: each for n, each in learners.items() if not each.error})
     return PrequentialResult(
         names=list(models),
-        errors={name: describe(error) for name, error in errors.items()},
-        n_rows=schedule.n_rows,
-        classes=schedule.labels.classes,
+        errors={name: describe(each.error) for name, each in learners.items() if each.error},
+        n_rows=reader.n_read,
+        classes=reader.labels.classes,
         pos_label=pos_label,
-        drift_points=source.drift_points,
-        _records=records,
+        drift_points=reader.drift_points,
+        metrics={name: replace(each, function=None) for name, each in board.metrics.items()},
+        period=protocol.period and protocol.period.name,
+        _first_metric=next(iter(protocol.metrics), None),
+        label_note=protocol.label_note(reader.labels_arrive_by_time),
+        _scores=scores,
+        _learned=schedule.learned,
+        _recent_rows=reader.recent_rows(),
     )
 
 
@@ -130,22 +117,36 @@ def warn_of_failures(errors: Mapping[Any, str]) -> None:
         warnings.warn(f"{run!r} failed and has no scores. {error}", RuntimeWarning, stacklevel=3)
 
 
-def _learner(model: Any, protocol: Protocol, known_classes: Any, seed: int | None) -> Learner:
-    model = deepcopy(model) if protocol.warm_start else clone(model)
-    if seed is not None:
-        names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
-        model.set_params(**dict.fromkeys(names, seed))
-    classes = protocol.classes
-    if classes is None and needs_classes(model) and not protocol.warm_start:
-        classes = known_classes
-    return Learner(model, classes, protocol.adapt)
+def _raise_if_all_failed(learners: Mapping[str, Learner]) -> None:
+    errors = [each.error for each in learners.values() if each.error]
+    if len(errors) == len(learners):
+        raise errors[0]
+
+
+def _here(
+    steps: Iterable[Step], learners: dict[str, Learner]
+) -> Iterator[tuple[Step, Predictions]]:
+    for step in steps:
+        yield step, {name: learner.take(step) for name, learner in learners.items()}
+
+
+def _on_workers(
+    steps: Iterable[Step], learners: dict[str, Learner], n_jobs: int | None
+) -> Iterator[tuple[Step, Predictions]]:
+    """Replaces each of `learners` by the copy that comes back from its worker."""
+    for batch in _batches(steps):
+        calls = {name: partial(each.take_all, batch) for name, each in learners.items()}
+        done = dict(completed(calls, n_jobs, max_nbytes=None))  # models stay writable
+        learners.update({name: learner for name, (learner, _) in done.items()})
+        for i, step in enumerate(batch):
+            yield step, {name: done[name][1][i] for name in learners}
 
 
 def _batches(steps: Iterable[Step]) -> Iterator[list[Step]]:
     batch, n_values = [], 0
     for step in steps:
         batch.append(step)
-        n_values += len(step.y) * np.prod(np.shape(step.X)[1:])
+        n_values += step.X.nnz if sparse.issparse(step.X) else np.prod(np.shape(step.X))
         if n_values >= _BATCH_VALUES or len(batch) == _BATCH_STEPS:
             yield batch
             batch, n_values = [], 0
@@ -154,11 +155,13 @@ def _batches(steps: Iterable[Step]) -> Iterator[list[Step]]:
 
 
 def _predicted_block(
-    step: Step, answers: Mapping[str, Answer], learners: Mapping[str, Learner]
+    step: PredictStep, said: Predictions, learners: Mapping[str, Learner], reader: StreamReader
 ) -> PredictedBlock:
-    block = PredictedBlock(step.start, step.X, step.y, {}, {})
-    for name, answer in answers.items():
-        block.predictions[name] = answer.predicted()
-        if learners[name].has_proba and answer.scores is not None:
-            block.probabilities[name] = (answer.classes, answer.scores)
+    time = None if step.time is None else reader.timeline.shown(step.time)
+    block = PredictedBlock(step.rows.position.item(0), step.X, step.rows.y, {}, {}, time)
+    for name, prediction in said.items():
+        if prediction is not None:
+            block.predictions[name] = prediction.predicted()
+            if learners[name].has_proba and prediction.scores is not None:
+                block.probabilities[name] = (prediction.classes, prediction.scores)
     return block

@@ -9,6 +9,7 @@ from typing import Any
 
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
 
 
 def completed(
@@ -18,7 +19,7 @@ def completed(
 
     A call that cannot travel, or a worker that dies, raises the backend's own error.
     """
-    tasks = [partial(_call, key, call, _process()) for key, call in calls.items()]
+    tasks = [partial(_call, key, call, _process(), get_config()) for key, call in calls.items()]
     backend = get_active_backend()[0]
     if type(backend).__name__ == "DaskDistributedBackend" and n_jobs != 1:
         outcomes = _on_dask(backend, tasks)
@@ -46,11 +47,14 @@ def _on_dask(backend: Any, tasks: Sequence[Callable[[], Any]]) -> Iterator[Any]:
     yield from backend.client.gather(lost)
 
 
-def _call(key: Any, call: Callable[[], Any], caller: tuple[str, int]) -> tuple[Any, Any, list]:
-    if _process() == caller:
-        return key, call(), []
-    with warnings.catch_warnings(record=True, action="default") as caught:
-        result = call()
+def _call(
+    key: Any, call: Callable[[], Any], caller: tuple[str, int], config: dict[str, Any]
+) -> tuple[Any, Any, list]:
+    with config_context(**config):  # scikit-learn keeps its configuration for each thread
+        if _process() == caller:
+            return key, call(), []
+        with warnings.catch_warnings(record=True, action="default") as caught:
+            result = call()
     return key, result, list(dict.fromkeys((str(w.message), w.category) for w in caught))
 
 

@@ -1,62 +1,297 @@
-"""The metrics, computed from four counts a class for many blocks at once."""
+"""The metrics, computed for many blocks at once from a few sums for each class."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
-METRICS = (
-    "accuracy",
-    "balanced_accuracy",
-    "kappa",
-    "temporal_kappa",
-    "precision",
-    "recall",
-    "f1",
-    "g_mean",
-    "roc_auc",
-)
 
-# The middle axis of `counts`. WINS are the positive-negative pairs that the scores put in order.
-HITS, ACTUAL, PREDICTED, WINS = range(4)
+class Sums(NamedTuple):
+    """What the metrics are made of. Each has a row for each block and a column for each class."""
+
+    actual: np.ndarray
+    predicted: np.ndarray
+    hits: np.ndarray
+    repeats: np.ndarray  # rows that have the label of the row before
+    ordered_pairs: np.ndarray  # a row of the class outscores another row; a tie counts a half
+    precisions: np.ndarray  # the precision at the score of each row of the class
+    log_loss: np.ndarray
+    squared_error: np.ndarray
 
 
-def check_metric(metric: str, others: tuple[str, ...] = ()) -> None:
-    if metric not in METRICS + others:
-        raise ValueError(f"Unknown metric {metric!r}. Choose from {', '.join(METRICS + others)}.")
+class Outcomes(NamedTuple):
+    """The sums, with what else a metric needs to know."""
+
+    sums: Sums
+    alert_precision: dict[int, np.ndarray]  # by alert budget, shaped like the sums
+    positive: int | None  # a class code, or None for the mean over the classes
+    n_classes: int
+
+    @property
+    def n_rows(self) -> np.ndarray:
+        return self.sums.actual.sum(axis=1)
+
+    def averaged(self, by_class: np.ndarray) -> np.ndarray:
+        return _mean_of_defined(by_class) if self.positive is None else by_class[:, self.positive]
 
 
-def from_counts(counts: np.ndarray, repeats: np.ndarray, positive: int | None) -> np.ndarray:
-    """Return a column for each of `METRICS`, NaN where it is undefined.
+@dataclass(frozen=True)
+class Metric:
+    """A column of a result's summary.
 
-    `counts` has shape (n_blocks, 4, n_classes). `repeats` counts each block's rows that have the
-    label of the row before. `positive` is a class code, or None for the mean over classes.
+    Attributes
+    ----------
+    name, title : str
+        The column's name, and its wording in a report.
+    meaning : str
+        A sentence that explains it.
+    greater_is_better : bool
+        False for a loss.
+    is_share : bool
+        Whether reports show it as a percentage.
     """
-    hits, actual, predicted, wins = counts.transpose(1, 0, 2)
-    n_rows, right = actual.sum(axis=1), hits.sum(axis=1)
 
-    def averaged(per_class: np.ndarray) -> np.ndarray:
-        return _mean_of_defined(per_class) if positive is None else per_class[:, positive]
+    name: str
+    title: str = field(repr=False)
+    meaning: str = field(repr=False)
+    formula: Callable[[Outcomes], np.ndarray] | None = field(repr=False, compare=False)
+    greater_is_better: bool = field(default=True, repr=False)
+    is_share: bool = field(default=True, repr=False)
+    budget: int | None = field(default=None, repr=False)
+    function: Callable[..., float] | None = field(default=None, repr=False)  # the user's own
 
-    recall = _ratio(hits, actual)
-    by_chance = _ratio((actual * predicted).sum(axis=1), n_rows)
-    with np.errstate(divide="ignore"):
-        g_mean = np.exp(_mean_of_defined(np.log(recall)))
-    return np.column_stack(
-        [
-            _ratio(right, n_rows),
-            _mean_of_defined(recall),
-            _ratio(right - by_chance, n_rows - by_chance),
-            _ratio(right - repeats, n_rows - repeats),
-            averaged(_ratio(hits, predicted)),
-            averaged(recall),
-            averaged(_ratio(2 * hits, actual + predicted)),
-            np.where((actual > 0).sum(axis=1) > 1, g_mean, np.nan),
-            averaged(_ratio(wins, actual * (n_rows[:, None] - actual))),
-        ]
+
+def precision_at(k: int) -> Metric:
+    """Make the metric "precision_at_K": how many of each period's `k` riskiest rows are positive.
+
+    Its overall value is the mean over the periods, or over the blocks if there are no periods. A
+    period of fewer than `k` rows counts them all. Rows that tie for the last places share them.
+
+    Parameters
+    ----------
+    k : int
+        The alerts that can be looked at in a period.
+
+    Examples
+    --------
+    >>> from skstream_ep import HoeffdingTreeClassifier, precision_at, prequential
+    >>> from skstream_ep.streams import SEA
+    >>> result = prequential(HoeffdingTreeClassifier(), *SEA().take(5000), metrics=precision_at(20))
+    >>> print(result.summary()["precision_at_20"].round(1).iloc[0])
+    1.0
+    """
+    if not isinstance(k, Integral) or not 0 < int(k) < 2**62:
+        raise ValueError(f"k must be a positive integer; got {k!r}.")
+    meaning = f"Of the {k:,} rows scored highest in a period or block, the share that is positive."
+    formula = partial(_alert_precision, int(k))
+    return Metric(f"precision_at_{k}", f"precision at {k:,}", meaning, formula, budget=int(k))
+
+
+def f_beta(beta: float) -> Metric:
+    """Make the F-score that counts recall `beta` times as much as precision, such as "f2".
+
+    Parameters
+    ----------
+    beta : float
+        Above 1 favours recall, and below 1 favours precision.
+
+    Examples
+    --------
+    >>> from skstream_ep.evaluation import f_beta
+    >>> f_beta(0.5)
+    Metric(name='f0.5')
+    """
+    if not isinstance(beta, Real) or not 0 < float(beta) < 1e100:
+        raise ValueError(f"beta must be a positive number; got {beta!r}.")
+    balance = "equally" if beta == 1 else f"with recall counted {beta:g} times as much"
+    meaning = f"Precision and recall combined, {balance}."
+    return Metric(f"f{beta:g}", f"F{beta:g}", meaning, partial(_f_score, 1 / (1 + beta**-2)))
+
+
+def as_metric(metric: Any) -> Metric:
+    """Return the metric that a name or a function stands for."""
+    if isinstance(metric, Metric):
+        return metric
+    if callable(metric):
+        name = getattr(getattr(metric, "func", metric), "__name__", type(metric).__name__)
+        return _from_function(name.strip("<>"), metric)
+    if isinstance(metric, str):
+        if metric in STANDARD:
+            return STANDARD[metric]
+        if match := re.fullmatch(r"precision_at_(\d+)|f(\d+\.?\d*)", metric):
+            return precision_at(int(match[1])) if match[1] else f_beta(float(match[2]))
+    raise ValueError(
+        f"Unknown metric {metric!r}. Choose from {', '.join(METRICS)}, or a name such as "
+        "precision_at_100 or f2."
     )
 
 
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
+def as_metrics(metrics: Any) -> dict[str, Metric]:
+    """Return by name the metrics of a list or a dict, or a single one."""
+    if isinstance(metrics, Mapping):
+        return {
+            name: _from_function(name, each)
+            if callable(each)
+            else replace(as_metric(each), name=name)
+            for name, each in metrics.items()
+        }
+    found: dict[str, Metric] = {}
+    is_single = isinstance(metrics, str) or not np.iterable(metrics)
+    for metric in map(as_metric, () if metrics is None else [metrics] if is_single else metrics):
+        if found.setdefault(metric.name, metric) != metric:
+            raise ValueError(f"Two metrics are named {metric.name!r}. Name them in a dict.")
+    return found
+
+
+def _from_function(name: str, function: Callable[..., float]) -> Metric:
+    is_loss = str(name).endswith(("loss", "error", "cost"))
+    meaning = f"Your own function. {'Lower' if is_loss else 'Higher'} is better."
+    title = str(name).replace("_", " ")
+    return Metric(name, title, meaning, None, not is_loss, is_share=False, function=function)
+
+
+def _accuracy(of: Outcomes) -> np.ndarray:
+    return ratio(of.sums.hits.sum(axis=1), of.n_rows)
+
+
+def _balanced_accuracy(of: Outcomes) -> np.ndarray:
+    return _mean_of_defined(ratio(of.sums.hits, of.sums.actual))
+
+
+def _kappa(of: Outcomes) -> np.ndarray:
+    by_chance = ratio((of.sums.actual * of.sums.predicted).sum(axis=1), of.n_rows)
+    return ratio(of.sums.hits.sum(axis=1) - by_chance, of.n_rows - by_chance)
+
+
+def _temporal_kappa(of: Outcomes) -> np.ndarray:
+    repeats = of.sums.repeats.sum(axis=1)
+    return ratio(of.sums.hits.sum(axis=1) - repeats, of.n_rows - repeats)
+
+
+def _f_score(recall_share: float, of: Outcomes) -> np.ndarray:
+    """A share of 0 gives precision, and 1 gives recall."""
+    actual, predicted = of.sums.actual, of.sums.predicted
+    scores = ratio(of.sums.hits, recall_share * actual + (1 - recall_share) * predicted)
+    # As in scikit-learn, a class that occurs or is predicted scores 0 where the ratio is undefined.
+    is_counted = (actual + predicted if of.positive is None else actual) > 0
+    return of.averaged(np.where(is_counted, np.nan_to_num(scores), scores))
+
+
+def _g_mean(of: Outcomes) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        g_mean = np.exp(_mean_of_defined(np.log(ratio(of.sums.hits, of.sums.actual))))
+    return np.where((of.sums.actual > 0).sum(axis=1) > 1, g_mean, np.nan)
+
+
+def _roc_auc(of: Outcomes) -> np.ndarray:
+    actual = of.sums.actual
+    return of.averaged(ratio(of.sums.ordered_pairs, actual * (of.n_rows[:, None] - actual)))
+
+
+def _average_precision(of: Outcomes) -> np.ndarray:
+    return of.averaged(ratio(of.sums.precisions, of.sums.actual))
+
+
+def _log_loss(of: Outcomes) -> np.ndarray:
+    return ratio(of.sums.log_loss.sum(axis=1), of.n_rows)
+
+
+def _brier_score(of: Outcomes) -> np.ndarray:
+    return ratio(of.sums.squared_error.sum(axis=1), of.n_rows * (1 if of.n_classes > 2 else 2))
+
+
+def _alert_precision(budget: int, of: Outcomes) -> np.ndarray:
+    return of.averaged(of.alert_precision[budget])
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Divide, giving NaN where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.nan)
 
 
 def _mean_of_defined(values: np.ndarray) -> np.ndarray:
-    return _ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
+    return ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
+
+
+STANDARD = {
+    metric.name: metric
+    for metric in [
+        Metric("accuracy", "accuracy", "The share of all rows predicted right.", _accuracy),
+        Metric(
+            "balanced_accuracy",
+            "balanced accuracy",
+            "The share of each class predicted right, averaged so that every class counts equally.",
+            _balanced_accuracy,
+        ),
+        Metric(
+            "kappa", "kappa", "Accuracy beyond guessing: 0 is chance and 100% is perfect.", _kappa
+        ),
+        Metric(
+            "temporal_kappa",
+            "temporal kappa",
+            "Accuracy beyond repeating the label of the row before: 0 is no better.",
+            _temporal_kappa,
+        ),
+        Metric(
+            "precision",
+            "precision",
+            "Of the rows predicted to be positive, the share that is.",
+            partial(_f_score, 0),
+        ),
+        Metric(
+            "recall",
+            "recall",
+            "Of the positive rows, the share predicted to be positive.",
+            partial(_f_score, 1),
+        ),
+        f_beta(1),
+        Metric(
+            "g_mean",
+            "G-mean",
+            "The geometric mean of the classes' recalls. It is 0 if any class is never found.",
+            _g_mean,
+        ),
+        Metric(
+            "roc_auc",
+            "ROC AUC",
+            "How often a positive row is scored above a negative one: 50% is chance.",
+            _roc_auc,
+        ),
+        Metric(
+            "average_precision",
+            "average precision",
+            "How well the positive rows are ranked first: the precision of the list down to each "
+            "of them, averaged. Chance is their share of all rows.",
+            _average_precision,
+        ),
+        Metric(
+            "log_loss",
+            "log loss",
+            "How wrong the probabilities are, with confident mistakes counting most. Lower is "
+            "better.",
+            _log_loss,
+            greater_is_better=False,
+            is_share=False,
+        ),
+        Metric(
+            "brier_score",
+            "Brier score",
+            "The mean squared error of the probabilities. Lower is better.",
+            _brier_score,
+            greater_is_better=False,
+            is_share=False,
+        ),
+    ]
+}
+METRICS = tuple(STANDARD)
+SECONDS = Metric(
+    "seconds", "seconds", "The time spent inside the model.", None, False, is_share=False
+)
+SPEED = Metric(
+    "rows_per_second", "rows a second", "All rows over the model's time.", None, is_share=False
+)
+check_metric = as_metric

@@ -1,17 +1,14 @@
 """Test-then-train evaluation."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
 from numbers import Integral
 from typing import Any
 
 from skstream_ep.evaluation._many_runs import many_runs
+from skstream_ep.evaluation._protocol import Protocol
 from skstream_ep.evaluation._scoreboard import BASELINES
-from skstream_ep.evaluation._single_pass import (
-    PredictedBlock,
-    Protocol,
-    single_pass,
-    warn_of_failures,
-)
+from skstream_ep.evaluation._single_pass import PredictedBlock, single_pass, warn_of_failures
 
 
 def prequential(
@@ -20,8 +17,15 @@ def prequential(
     y: Any = None,
     *,
     block_size: int | None = None,
+    time: Any = None,
+    period: Any = None,
+    time_zone: Any = None,
     delay: Any = 0,
+    label_time: Any = None,
     labelled: Any = 1.0,
+    drop: Any = (),
+    sample_weight: Any = None,
+    metrics: Any = None,
     classes: Any = None,
     pos_label: Any = None,
     adapt: bool = True,
@@ -31,59 +35,100 @@ def prequential(
     progress: bool | None = None,
     on_block: Callable[[PredictedBlock], Any] | None = None,
 ) -> Any:
-    """Score models on a stream: predict each block whole, then learn it.
+    """Back-test models on a stream: predict each block or period whole, then learn its labels.
 
-    Blocks that come before the first label is learned are not scored. The models passed in are
-    left as they are. A model that raises an error gets a warning and NaN scores while the others
-    go on; if all fail, the first error is raised.
+    A block is predicted from exactly the labels that had arrived by its start, and those before
+    the first label are not scored. The models passed in are left as they are. A model that raises
+    an error gets a warning and NaN scores while the others go on; if all fail, it is raised.
 
     Parameters
     ----------
     models : classifier, list or dict
-        Classifiers with `partial_fit`. A dict names them; otherwise their classes do.
-    X : array, data frame, iterable of (X, y), function or dict
-        The rows, with `y`; or blocks, which are read once and not kept; or a function that takes a
-        seed and returns ``(X, y)`` or blocks. A dict holds several named streams, each
-        ``(X, y)``, blocks or such a function.
-    y : array of shape (n_rows,), optional
+        Classifiers with `partial_fit`. A dict names them; otherwise their classes do. Wrap a batch
+        classifier in `SlidingWindowClassifier` to refit it after every period.
+    X : array, data frame, sparse matrix, iterable of (X, y), function or dict
+        The rows, with `y`; or blocks, which are read once; or a function that takes a seed and
+        returns ``(X, y)`` or blocks. A dict holds several named streams, each ``(X, y)``, blocks
+        or such a function.
+    y : array of shape (n_rows,), default=None
         The labels. A row whose label is NaN or None is predicted, but neither scored nor learned.
-    block_size : int or None, default=None
-        Rows in a block. None leaves blocks as they come, and cuts `X` into blocks of 1,000 rows,
-        or of a tenth of its rows if that is fewer.
-    delay : number or array of shape (n_rows,), default=0
-        Rows that pass before a row's label arrives. It is learned after the block in which it
-        arrives, and never if the stream ends first.
+    block_size : int, default=None
+        Rows in a block, if there is no `period`. None leaves blocks as they come, and cuts `X`
+        into blocks of 1,000 rows, or of a tenth of its rows if that is fewer.
+    time : column name or position, or array of shape (n_rows,), default=None
+        When each row happened, in ascending order: dates, ISO 8601 text or plain numbers. A column
+        stays a feature. With plain numbers, `period` and `delay` are numbers in the same units.
+    period : str, timedelta or number, default=None
+        Makes a block of each calendar period that has rows, such as "15min", "6h", "1D", "1W"
+        (from Monday), "1M", "1Q" or "1Y".
+    time_zone : str or tzinfo, default=None
+        The zone whose calendar the periods follow. None is the zone of the first time.
+    delay : number, str, timedelta or array of shape (n_rows,), default=0
+        How long after its row a label arrives: a number of rows, or a duration such as "7D".
+    label_time : column name or position, or array of shape (n_rows,), default=None
+        When each label arrived; a missing time means never. A column is never a feature. With a
+        `delay` as well, the later of the two holds.
     labelled : float or boolean array of shape (n_rows,), default=1.0
         The rows whose labels the models get: a random share, or a mask. All rows are scored.
-    classes : array, optional
+    drop : list of column names or positions, default=()
+        Columns that the models do not see, such as `time` for a model that cannot read dates.
+    sample_weight : array of shape (n_rows,), default=None
+        How much each row counts in the metrics, and for the models that take weights. Alert
+        budgets count rows whatever their weights.
+    metrics : metric, list or dict, default=None
+        Columns to add to those of `METRICS`; the first ranks the report, and a dict names them.
+        Each is a name, ``precision_at(k)``, ``f_beta(beta)`` or a function of labels and
+        probabilities. If there is a positive class, a function gets 1 for it and 0 for the rest,
+        and its probabilities; otherwise it gets the labels, and a column for each sorted class.
+        Lower is taken as better if its name ends in "loss", "error" or "cost".
+    classes : array, default=None
         All the labels, for the first `partial_fit` call. Needed only by classifiers from other
         libraries, and only when the first block of an iterable lacks some.
-    pos_label : label, optional
-        The class that precision, recall, F1 and ROC AUC are about. By default, with two classes it
-        is 1 or "1" if that is one of them and the rarer one otherwise; with more, they are means
-        over the classes.
+    pos_label : label, default=None
+        The class that precision, recall, F-scores, rankings and alerts are about. By default, with
+        two classes it is 1 or "1" if that is one of them and the rarer one otherwise; with more,
+        those metrics are means over the classes.
     adapt : bool, default=True
         Whether to call a model's ``adapt(X)``, if it has one, before it predicts a block.
     warm_start : bool, default=False
         Go on from copies of the fitted models rather than from clones, and score every block.
-    seeds : int or list of int, optional
+    seeds : int or list of int, default=None
         Repeat the runs with each seed, or with 0 to ``seeds - 1``. A seed sets every
-        `random_state` of the models and is passed to streams that are functions.
-    n_jobs : int or None, default=None
-        Runs made at the same time, through joblib.
-    progress : bool or None, default=None
+        `random_state` of the clones and is passed to streams that are functions.
+    n_jobs : int, default=None
+        Runs made at the same time, through joblib. None is one.
+    progress : bool, default=None
         Whether to show a progress bar. None shows one if standard error is a terminal.
-    on_block : callable, optional
+    on_block : callable, default=None
         Called with a `PredictedBlock` for each block, in order. For one stream and no `seeds`.
 
     Returns
     -------
     PrequentialResult or Comparison
         A `Comparison` if `X` is a dict or `seeds` is given.
+
+    References
+    ----------
+    J. Gama, R. Sebastiao and P. P. Rodrigues, "On evaluating stream learning algorithms", Machine
+    Learning 90, 2013.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skstream_ep import HoeffdingTreeClassifier, prequential
+    >>> from skstream_ep.streams import SEA
+    >>> X, y = SEA().take(4800)
+    >>> when = pd.date_range("2024-03-01", periods=4800, freq="3min")
+    >>> result = prequential(HoeffdingTreeClassifier(), X, y, time=when, period="1D", delay="7D")
+    >>> result.per_block(baselines=False)[["time", "rows"]]
+            time  rows
+    0 2024-03-08   480
+    1 2024-03-09   480
+    2 2024-03-10   480
     """
-    check_block_size(block_size)
+    arguments = locals()
+    protocol = Protocol(**{field.name: arguments[field.name] for field in fields(Protocol)})
     named = _named(models)
-    protocol = Protocol(block_size, delay, labelled, classes, pos_label, adapt, warm_start)
     stream = X if y is None else (X, y)
     if seeds is None and not isinstance(stream, Mapping):
         stream = stream(0) if callable(stream) else stream
@@ -99,11 +144,6 @@ def prequential(
     comparison = many_runs(named, streams, _listed(seeds), protocol, n_jobs, progress)
     warn_of_failures(comparison.errors)
     return comparison
-
-
-def check_block_size(block_size: Any) -> None:
-    if block_size is not None and not (isinstance(block_size, Integral) and int(block_size) > 0):
-        raise ValueError(f"block_size must be a positive integer or None; got {block_size!r}.")
 
 
 def _listed(seeds: Any) -> list[int | None]:
@@ -132,6 +172,6 @@ def _named(models: Any) -> dict[str, Any]:
         if not hasattr(model, "partial_fit"):
             raise ValueError(
                 f"Model {name!r} has no partial_fit. Use StreamPipeline in place of Pipeline, or "
-                "wrap a batch learner in SlidingWindowClassifier or AWEClassifier."
+                "wrap a batch learner in SlidingWindowClassifier to refit it after every block."
             )
     return dict(models)

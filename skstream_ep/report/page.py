@@ -1,242 +1,195 @@
 """A result as one HTML page that loads nothing and runs no script."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from html import escape
-from importlib.resources import files
-from io import StringIO
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skstream_ep._version import __version__
-from skstream_ep.evaluation.metrics import METRICS, check_metric
+from skstream_ep.evaluation.comparison import Comparison
+from skstream_ep.evaluation.metrics import SECONDS, Metric
 from skstream_ep.evaluation.result import PrequentialResult
-from skstream_ep.report.tables import (
-    PATTERNS_NOTE,
-    TITLES,
-    metrics_note,
-    pattern_table,
-    score_table,
-    strongest,
-)
+from skstream_ep.evaluation.text_tables import figure, is_best
+from skstream_ep.report import tables
+from skstream_ep.report.charts import chart, new_figure, swatch
+from skstream_ep.report.conclusion import MAX_STRETCHES, conclusion, in_order, p_text
 
-_MAX_MATRIX_CLASSES = 25
-_MAX_PATTERNS = 40
-
-
-class _Html(str):
-    """Markup. Any other string is text, and is escaped where it enters an element."""
-
-
-def _element(tag: str, /, *children: Any, **attributes: Any) -> _Html:
-    pairs = ((key.strip("_").replace("_", "-"), value) for key, value in attributes.items())
-    opening = "".join(f' {key}="{escape(str(value))}"' for key, value in pairs if value)
-    inside = "".join(c if isinstance(c, _Html) else escape(str(c)) for c in children)
-    return _Html(f"<{tag}{opening}>" + ("" if tag in ("meta", "input") else f"{inside}</{tag}>"))
+_MAX_PATTERNS, _MAX_FEATURES = 40, 10
 
 
 def html_report(
-    result: PrequentialResult,
+    result: PrequentialResult | Comparison,
     title: str = "Stream evaluation",
     subtitle: str | None = None,
-    metric: str = "accuracy",
+    metric: Any = None,
     patterns: Mapping[str, pd.DataFrame] | None = None,
 ) -> str:
-    """Return a self-contained page: ranking, metrics over time, confusion matrices and patterns.
+    """Return a self-contained page that opens with a conclusion and explains each statistic.
+
+    For one stream it has the ranking, the metrics over time, the curves, the features that each
+    model used, confusion matrices and patterns. For a `Comparison` it has means and standard
+    deviations, ranks and tests.
 
     Parameters
     ----------
-    result : PrequentialResult
-        What `prequential` returned for one stream.
+    result : PrequentialResult or Comparison
+        What `prequential` returned.
     title : str, default="Stream evaluation"
         The page's heading.
-    subtitle : str or None, default=None
-        The line below it. None gives the numbers of rows and classes.
-    metric : str, default="accuracy"
-        The metric that ranks the models and is plotted first.
-    patterns : dict or None, default=None
-        Tables like ``patterns_``, by heading. None takes those of the models that have them.
+    subtitle : str, default=None
+        The line below it. None gives the numbers of rows and classes, or of streams and seeds.
+    metric : str or Metric, default=None
+        The metric that ranks the models. None is the first of the `metrics` given to
+        `prequential`, or else one that suits the balance of classes.
+    patterns : dict, default=None
+        Tables like ``patterns_``, by heading, which are labelled as coming from a separate miner.
+        None shows those of the scored models that have them.
 
     Returns
     -------
     str
         HTML, to be saved as UTF-8.
+
+    Examples
+    --------
+    >>> from skstream_ep import HoeffdingTreeClassifier, prequential
+    >>> from skstream_ep.evaluation import html_report
+    >>> from skstream_ep.streams import SEA
+    >>> result = prequential({"tree": HoeffdingTreeClassifier()}, *SEA().take(5000))
+    >>> "tree beats the simple rules" in html_report(result, title="SEA")
+    True
     """
-    if not isinstance(result, PrequentialResult):
-        raise ValueError("A report shows one stream. Pass one of a Comparison's `results`.")
-    check_metric(metric)
-    if patterns is None:
-        tables = {name: getattr(model, "patterns_", None) for name, model in result.models.items()}
-        patterns = {f"{name}, at the end": t for name, t in tables.items() if t is not None}
-    scores = result.summary(baselines=False)[metric]
-    ranked = scores.sort_values(ascending=False, kind="stable").index
-    head = _element(
-        "head",
-        _element("meta", charset="utf-8"),
-        _element("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        _element("meta", name="generator", content=f"skstream-ep {__version__}"),
-        _element(
-            "meta",
-            http_equiv="Content-Security-Policy",
-            content="default-src 'none'; style-src 'unsafe-inline'",
-        ),
-        _element("title", title),
-        _element("style", _style()),
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    if not isinstance(result, PrequentialResult | Comparison):
+        raise ValueError(f"Pass what prequential returned; got a {type(result).__name__}.")
+    chosen = result.metric(metric)
+    if isinstance(result, Comparison):
+        template, parts = "comparison.html", _comparison_parts(result, chosen)
+    else:
+        template, parts = "result.html", _result_parts(result, chosen) | _patterns(result, patterns)
+    templates = Environment(
+        loader=PackageLoader("skstream_ep.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    body = _element(
-        "body",
-        _element("h1", title),
-        _element("p", subtitle or f"{result.n_rows:,} rows, {len(result.classes):,} classes"),
-        *_ranking(result, metric, ranked),
-        *_over_time(result, metric),
-        *_matrices(result, ranked),
-        *_patterns(patterns),
+    templates.filters.update(figure=figure, format=format, p_text=p_text)
+    return templates.get_template(template).render(
+        parts,
+        result=result,
+        title=title,
+        subtitle=subtitle,
+        metric=chosen,
+        conclusion=conclusion(result, chosen),
+        version=__version__,
     )
-    return f"<!DOCTYPE html>\n{_element('html', head, body, lang='en')}\n"
 
 
-def plot_figure(result: PrequentialResult, metric: str) -> Any:
-    """Draw a metric over time without pyplot, which would look for a screen."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(10, max(4, 0.25 * len(result.names) + 1.5)), layout="constrained")
-    result.plot(metric, ax=figure.subplots())
-    return figure
+def plot_figure(result: PrequentialResult, metric: Any = None) -> Any:
+    """Draw a metric over time on a figure of its own."""
+    drawing = new_figure(10, max(4, 0.25 * len(result.names) + 1.5))
+    result.plot(metric, ax=drawing.subplots())
+    return drawing
 
 
-def _style() -> _Html:
-    sheet = files("skstream_ep.evaluation").joinpath("report.css").read_text(encoding="utf-8")
-    chosen = ", ".join(f"#{metric}:checked ~ .{metric}" for metric in METRICS)
-    return _Html(f"{sheet}{chosen} {{ display: block; }}\n")
-
-
-def _table(heading: Sequence[Any], rows: Iterable[_Html], kind: str) -> _Html:
-    cells = (c if isinstance(c, _Html) else _element("th", c, scope="col") for c in heading)
-    parts = _element("thead", _element("tr", *cells)), _element("tbody", *rows)
-    return _element("div", _element("table", *parts, class_=kind), class_="scroll")
-
-
-def _ranking(result: PrequentialResult, metric: str, ranked: Sequence[Any]) -> list[_Html]:
-    summary = result.summary()
-    texts = dict(zip(summary.index, score_table(result)[1:], strict=True))
-    best = summary.loc[result.names].max()
-    places = summary.loc[result.names, metric].rank(ascending=False, method="min").dropna()
-    rows = []
-    for name in [*ranked, *summary.index[len(ranked) :]]:
-        is_model = name in result.names
-        cells = [_element("td", int(places[name]) if name in places.index else "")]
-        cells.append(_element("td", name))
-        for column, text in zip([*METRICS, None], texts[name][1:], strict=True):
-            is_best = is_model and column and summary.at[name, column] == best[column]
-            styles = ["key"] * (column == metric) + ["best"] * bool(is_best and len(ranked) > 1)
-            cells.append(_element("td", text, class_=" ".join(styles)))
-        rows.append(_element("tr", *cells, class_=None if is_model else "baseline"))
-    return [
-        _element("h2", f"Ranking by {TITLES[metric]}"),
-        _table(["", "model", *TITLES.values(), "seconds"], rows, "ranking"),
-        _element("p", "Each block was predicted before it was learned. ", metrics_note(result)),
-        _element(
-            "p",
-            "The baselines predict the commonest label so far (majority) and the last label "
-            "learned (last_label).",
-        ),
-        *(_element("p", f"{n} failed: {why}", class_="failed") for n, why in result.errors.items()),
+def _result_parts(result: PrequentialResult, metric: Metric) -> dict[str, Any]:
+    summary, blocks = result.summary(), result.per_block(baselines=False)
+    of_models = in_order(summary.loc[result.names, metric.name], metric)
+    ranked = [name for name in of_models.index if name in result.models]
+    key = [
+        result.metric(name) for name in dict.fromkeys([metric.name, *tables.key_metrics(result)])
     ]
+    others = [each for each in [*result.metrics.values(), SECONDS] if each not in key]
+    plotted = [each for each in result.metrics.values() if blocks[each.name].notna().any()]
+    over_time = partial(result.plot, metric)
+    return {
+        "summary": summary,
+        "rows": [*of_models.index, *summary.index[len(of_models) :]],
+        "places": of_models.rank(method="min", ascending=not metric.greater_is_better).dropna(),
+        "best": {e.name: is_best(summary.loc[result.names, e.name], e) for e in [*key, *others]},
+        "key_metrics": key,
+        "other_metrics": others,
+        "baselines": summary[metric.name].drop(result.names).dropna().index.tolist(),
+        "swatches": {name: swatch(name, result.names) for name in summary.index},
+        "ranked": ranked,
+        "span": _span(blocks),
+        "n_blocks": blocks["start"].nunique(),
+        "max_stretches": MAX_STRETCHES,
+        "positive_share": _positive_share(result),
+        "wide_chart": chart(over_time, f"{metric.title} over time", 10, 3.3),
+        "narrow_chart": chart(over_time, f"{metric.title} over time"),
+        "other_charts": [
+            chart(partial(result.plot, each), f"{each.title} over time", height=2.4)
+            for each in plotted
+            if each.name != metric.name
+        ],
+        "curves": {
+            kind: chart(partial(result.plot_curve, kind), kind.replace("_", " "), 4.4, 3.1)
+            for kind in ("alerts", "precision_recall", "roc", "calibration")
+            if any(len(result.curve(kind, name)) for name in ranked)
+        },
+        "features": {name: _features(result, name) for name in ranked},
+        "matrices": {
+            name: tables.readable_matrix(result.confusion_matrix(name)) for name in ranked
+        },
+    }
 
 
-def _over_time(result: PrequentialResult, first: str) -> list[_Html]:
-    tabs, figures = [], []
-    for metric, title in TITLES.items():
-        tabs.append(_element("input", type="radio", name="m", id=metric, checked=metric == first))
-        tabs.append(_element("label", title, for_=metric))
-        figures.append(_element("figure", _chart(result, metric), class_=f"scroll {metric}"))
-    notes = []
-    if result.drift_points:
-        notes.append("A dotted line marks where the stream's concept changes.")
-    if any(result.detected_drifts.values()):
-        notes.append("A triangle marks where the model of that colour detected a drift.")
-    return [
-        _element("h2", "Over time"),
-        _element("div", *tabs, *figures, class_="tabs"),
-        _element("p", " ".join(notes) or "No drift was reported."),
-    ]
+def _span(blocks: pd.DataFrame) -> str:
+    if "time" not in blocks or blocks["time"].dtype.kind != "M":
+        return ""
+    first, last = (f"{time.day} {time:%B %Y}" for time in blocks["time"].iloc[[0, -1]])
+    return f" on {first}" if first == last else f" from {first} to {last}"
 
 
-def _chart(result: PrequentialResult, metric: str) -> _Html:
-    """Matplotlib escapes the text in its SVG."""
-    from matplotlib import rc_context
-
-    text = StringIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": metric}):
-        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        plot_figure(result, metric).savefig(text, format="svg", metadata=metadata)
-    _, box, drawing = re.split(r'<svg [^>]*viewBox="([^"]*)"[^>]*>', text.getvalue(), maxsplit=1)
-    drawing = re.sub(r'<g id="[^"]*"', "<g", drawing).replace("</svg>", "")
-    label = f"{TITLES[metric]} over the stream"
-    return _element("svg", _Html(drawing), viewBox=box, role="img", aria_label=label)
+def _positive_share(result: PrequentialResult) -> float | None:
+    counts = result.confusion_matrix("majority").sum(axis=1)
+    return None if result.pos_label is None else counts.to_dict()[result.pos_label] / counts.sum()
 
 
-def _matrices(result: PrequentialResult, ranked: Sequence[Any]) -> list[_Html]:
-    matrices = [
-        _element("div", _element("h3", name), _matrix(result.confusion_matrix(name)))
-        for name in ranked
-        if name not in result.errors
-    ]
-    return [
-        _element("h2", "Confusion matrices"),
-        _element(
-            "p",
-            "A row for each true class and a column for each predicted one. Blue is right and "
-            "red is wrong; the shade is the share of the row.",
-        ),
-        _element("div", *matrices, class_="matrices"),
-    ]
+def _features(result: PrequentialResult, name: Any) -> pd.Series:
+    shares = result.feature_importances(name)
+    return shares[shares >= 0.0005].head(_MAX_FEATURES)
 
 
-def _reduced(counts: pd.DataFrame) -> pd.DataFrame:
-    """Merge the rarest classes, if there are too many to read."""
-    if (n_merged := len(counts) - _MAX_MATRIX_CLASSES + 1) <= 1:
-        return counts
-    order = np.argsort(-counts.sum(axis=1).to_numpy(), kind="stable")
-    order = np.concatenate([np.sort(order[:-n_merged]), order[-n_merged:]])
-    starts, values = np.arange(_MAX_MATRIX_CLASSES), counts.to_numpy()[np.ix_(order, order)]
-    values = np.add.reduceat(np.add.reduceat(values, starts, axis=0), starts, axis=1)
-    labels = [*counts.index[order[:-n_merged]], f"{n_merged} others"]
-    return pd.DataFrame(values, index=labels, columns=labels)
+def _patterns(
+    result: PrequentialResult, given: Mapping[str, pd.DataFrame] | None
+) -> dict[str, Any]:
+    own = {name: getattr(model, "patterns_", None) for name, model in result.models.items()}
+    own = {name: table for name, table in own.items() if table is not None}
+    shown = []
+    for heading, table in (own if given is None else given).items():
+        rows = []
+        if len(table):
+            n_each = int(np.clip(_MAX_PATTERNS // table["class"].nunique(), 1, 8))
+            rows = tables.pattern_table(tables.strongest(table, n_each).head(_MAX_PATTERNS))
+        is_own = any(table.equals(each) for each in own.values())
+        shown.append({"heading": heading, "rows": rows, "n_found": len(table), "is_own": is_own})
+    return {"patterns": shown, "patterns_note": tables.PATTERNS_NOTE}
 
 
-def _matrix(counts: pd.DataFrame) -> _Html:
-    is_reduced, counts = len(counts) > _MAX_MATRIX_CLASSES, _reduced(counts)
-    rows = []
-    for i, (label, row) in enumerate(zip(counts.index, counts.to_numpy(), strict=True)):
-        cells = []
-        for j, count in enumerate(row):
-            share, colour = count / max(row.sum(), 1), "31 119 180" if i == j else "214 39 40"
-            if is_reduced and i == j == len(row) - 1:
-                colour = "150 150 150"  # some right, some wrong
-            shade = f"background: rgb({colour} / {0.55 * share:.2f})"
-            looks = {"style": shade, "title": f"{share:.1%} of the row"} if count else {}
-            cells.append(_element("td", f"{count:,}" if count or len(row) < 9 else "", **looks))
-        rows.append(_element("tr", _element("th", label, scope="row", title=label), *cells))
-    heading = [_element("th", label, scope="col", title=label) for label in counts.columns]
-    kind = "matrix" if len(counts) < 9 else "matrix dense"
-    return _table(["true \\ predicted", *heading], rows, kind)
+def _comparison_parts(comparison: Comparison, metric: Metric) -> dict[str, Any]:
+    first = next(iter(comparison.results.values()))
+    names = dict.fromkeys([metric.name, *tables.key_metrics(first), SECONDS.name])
+    parts: dict[str, Any] = {
+        "other_metrics": [comparison.metric(name) for name in names][1:],
+        "label_note": first.label_note,
+        "friedman": None,
+    }
+    if len(comparison.names) > 1 and comparison.n_cases(metric) > 1:
 
+        def draw(ax: Any) -> None:
+            comparison.plot(metric, ax=ax).set(title="", xlabel="Mean rank (1 is best)")
 
-def _patterns(tables: Mapping[str, pd.DataFrame]) -> list[_Html]:
-    parts = [_element("h2", "Top patterns"), _element("p", PATTERNS_NOTE)] if tables else []
-    for title, patterns in tables.items():
-        parts.append(_element("h3", title))
-        if patterns.empty:
-            parts.append(_element("p", "None was found."))
-            continue
-        n_each = int(np.clip(_MAX_PATTERNS // patterns["class"].nunique(), 1, 8))
-        heading, *rows = pattern_table(strongest(patterns, n_each).head(_MAX_PATTERNS))
-        cells = (_element("tr", *(_element("td", cell) for cell in row)) for row in rows)
-        parts.append(_table(heading, cells, "patterns"))
-        parts.append(
-            _element("p", f"{len(rows)} of {len(patterns):,}, the strongest of a class first.")
-        )
+        height = 1.2 + 0.3 * len(comparison.names)
+        parts |= {
+            "friedman": comparison.friedman(metric),
+            "tests": comparison.wilcoxon(metric).to_dict("records"),
+            "wide_chart": chart(draw, "mean ranks", 10, height),
+            "narrow_chart": chart(draw, "mean ranks", 4, height),
+        }
     return parts

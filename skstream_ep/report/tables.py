@@ -6,25 +6,33 @@ import pandas as pd
 from skstream_ep.evaluation.metrics import METRICS
 from skstream_ep.evaluation.result import PrequentialResult
 
-TITLES = {metric: metric.replace("_", " ") for metric in METRICS} | {
-    "f1": "F1",
-    "g_mean": "G-mean",
-    "roc_auc": "ROC AUC",
+_SHORT_TITLES = {
+    "balanced accuracy": "balanced",
+    "temporal kappa": "kappa-T",
+    "average precision": "avg precision",
+    "Brier score": "Brier",
 }
-_HEADINGS = TITLES | {"balanced_accuracy": "balanced", "temporal_kappa": "kappa-T"}
+_MAX_MATRIX_CLASSES = 25
 PATTERNS_NOTE = (
     "Support is the share of the class's rows that match. "
     "Growth is that share over the share of the other rows that match."
 )
 
 
-def score_table(result: PrequentialResult) -> list[list[str]]:
-    """Return a heading, then a row for each model and baseline."""
-    rows = [["model", *_HEADINGS.values(), "seconds"]]
-    for name, scores in result.summary().iterrows():
-        percentages = (_figure(100 * scores[metric], ",.1f") for metric in METRICS)
-        rows.append([str(name), *percentages, _figure(scores["seconds"], ",.2f")])
-    return rows
+def key_metrics(result: PrequentialResult) -> list[str]:
+    """The main metric, those that were asked for, and a few that suit the balance of classes."""
+    usual = ["accuracy", "balanced_accuracy", "kappa", "f1", "roc_auc", "average_precision"]
+    if result.has_rare_class:
+        usual = ["average_precision", "roc_auc", "precision", "recall", "balanced_accuracy"]
+    added = [name for name in result.metrics if name not in METRICS]
+    return list(dict.fromkeys([result.main_metric, *added, *usual, "log_loss"]))
+
+
+def score_table(result: PrequentialResult, metrics: list[str] | None = None) -> list[list[str]]:
+    """Return a heading, then a row for each model and baseline. None shows all the metrics."""
+    texts = result.table(metrics).rename(columns=_SHORT_TITLES)
+    texts["seconds"] = result.summary()["seconds"].map("{:,.2f}".format).replace("nan", "-")
+    return [["model", *texts], *([str(name), *row] for name, *row in texts.itertuples())]
 
 
 def metrics_note(result: PrequentialResult) -> str:
@@ -33,7 +41,22 @@ def metrics_note(result: PrequentialResult) -> str:
         about = "are means over the classes"
     else:
         about = f"refer to class {result.pos_label!r}"
-    return f"Percentages of {n_scored:,} scored rows. Precision, recall, F1 and ROC AUC {about}."
+    return (
+        f"{n_scored:,} rows were scored; shares are in per cent. "
+        f"Precision, recall, F1 and ROC AUC {about}."
+    )
+
+
+def readable_matrix(counts: pd.DataFrame) -> pd.DataFrame:
+    """Merge the rarest classes of a confusion matrix into a last one, if there are too many."""
+    if (n_merged := len(counts) - _MAX_MATRIX_CLASSES + 1) <= 1:
+        return counts
+    order = np.argsort(-counts.sum(axis=1).to_numpy(), kind="stable")
+    order = np.concatenate([np.sort(order[:-n_merged]), order[-n_merged:]])
+    starts, values = np.arange(_MAX_MATRIX_CLASSES), counts.to_numpy()[np.ix_(order, order)]
+    values = np.add.reduceat(np.add.reduceat(values, starts, axis=0), starts, axis=1)
+    labels = [*counts.index[order[:-n_merged]], f"{n_merged} others"]
+    return pd.DataFrame(values, index=labels, columns=labels)
 
 
 def strongest(patterns: pd.DataFrame, n_each: int | None = None) -> pd.DataFrame:
@@ -51,7 +74,3 @@ def pattern_table(patterns: pd.DataFrame) -> list[list[str]]:
     for label, support, growth, pattern in columns.itertuples(index=False):
         rows.append([str(label), f"{support:.1%}", f"{growth:,.1f}", str(pattern)])
     return rows
-
-
-def _figure(value: float, form: str) -> str:
-    return "-" if np.isnan(value) else format(value, "z" + form)

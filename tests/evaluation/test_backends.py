@@ -8,6 +8,7 @@ from imblearn.under_sampling import RandomUnderSampler
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
+from sklearn import config_context, get_config
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
@@ -94,6 +95,15 @@ def test_an_ensembles_members(on_workers, monkeypatch):
     expected = proba()
     monkeypatch.setattr(_parallel, "MIN_PARALLEL_SECONDS", 0)
     assert_array_equal(on_workers(proba), expected)
+
+
+def test_scikit_learns_configuration_reaches_the_workers(on_workers):
+    def stream(seed):
+        assert get_config()["transform_output"] == "pandas"
+        return X, y
+
+    with config_context(transform_output="pandas"):
+        assert not on_workers(lambda: prequential(GaussianNB(), stream, seeds=2)).errors
 
 
 def test_a_workers_warnings_reach_the_caller(on_workers):

@@ -71,3 +71,43 @@ def test_a_failed_model_or_stream_loses_no_other():
 def test_a_stream_that_reads_once_cannot_serve_two_seeds():
     with pytest.raises(ValueError, match="only once"):
         prequential(GaussianNB(), iter(STREAMS["rbf"]), seeds=2)
+
+
+def test_a_lower_loss_ranks_first(comparison):
+    losses = comparison.summary("brier_score").drop(index="sgd")
+    assert losses.loc["nb", "sea"] < losses.loc["bits", "sea"]
+    assert (
+        losses.mean_rank["nb"] < losses.mean_rank["bits"] < comparison.ranks("brier_score")["sgd"]
+    )
+
+
+def test_wilcoxon_tests_equal_scipys_and_are_corrected_by_holms_rule():
+    comparison = prequential(MODELS, STREAMS["sea"], seeds=9)
+    scores = comparison.scores().pivot(index="seed", columns="model", values="accuracy")
+    tests = comparison.wilcoxon().set_index(["first", "second"])
+    assert tests.loc["nb", "twin"].p_value == 1
+    for first, second in tests.index.drop([("nb", "twin")]):
+        expected = stats.wilcoxon(scores[first], scores[second]).pvalue
+        assert tests.p_value[first, second] == pytest.approx(expected)
+    ascending = sorted(tests.p_value)
+    holm = [min(1, max((6 - j) * ascending[j] for j in range(i + 1))) for i in range(6)]
+    assert sorted(tests.p_holm) == pytest.approx(holm)
+    assert tests.loc["nb", "bits"][["wins", "losses", "significant"]].tolist() == [9, 0, True]
+    assert comparison.wilcoxon(control="bits").second.tolist() == ["sgd", "nb", "twin"]
+
+
+def test_tables_give_the_mean_and_deviation_over_the_seeds(comparison):
+    runs = 100 * comparison.scores().query("stream == 'sea' and model == 'nb'").accuracy.to_numpy()
+    assert 100 * comparison.std().loc["nb", "sea"] == pytest.approx(runs.std(ddof=1))
+    cell = f"{runs.mean():.1f} ± {runs.std(ddof=1):.1f}"
+    assert comparison.to_markdown().splitlines()[2].split(" | ")[2] == f"**{cell}**"
+    row = comparison.to_latex().splitlines()[4]
+    assert row.split(" & ")[2] == r"\textbf{" + cell.replace("±", r"$\pm$") + "}"
+
+
+def test_names_stay_text_in_markdown_and_latex():
+    name = "[_a_b|<i>\n50% \\x&"
+    result = prequential({name: GaussianNB()}, *STREAMS["plane"])
+    assert r"| \[\_a_b\|&lt;i&gt; 50% \\x&amp; |" in result.to_markdown(["accuracy"])
+    expected = r"{[}\_a\_b\textbar{}\textless{}i\textgreater{} 50\% \textbackslash{}x\& &"
+    assert expected in result.to_latex()

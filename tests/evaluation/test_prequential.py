@@ -5,7 +5,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from joblib import parallel_config
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -13,9 +15,9 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
-from skstream_ep import HoeffdingTreeClassifier, prequential
-from skstream_ep.evaluation import METRICS, _clock, _ranking, _single_pass
-from skstream_ep.streams import LED, SEA, ConceptSequence, Hyperplane
+from skstream_ep import AWEClassifier, HoeffdingTreeClassifier, prequential
+from skstream_ep.evaluation import METRICS, _clock, _ranking, _schedule, _single_pass
+from skstream_ep.streams import LED, SEA, ConceptSequence, Hyperplane, Stagger
 from tests.evaluation.doubles import Spy
 
 NUMBERED = np.arange(10.0)[:, None], np.arange(10) % 2
@@ -57,8 +59,9 @@ def test_the_model_passed_in_is_not_changed():
         sparse.csr_array,
         lambda X: pd.DataFrame(X, index=np.arange(len(X))[::-1]),
         lambda X: pl.DataFrame(X, orient="row"),
+        lambda X: pa.RecordBatch.from_pandas(pd.DataFrame(X).add_prefix("x")),
     ],
-    ids=["array", "list", "sparse", "pandas", "polars"],
+    ids=["array", "list", "sparse", "pandas", "polars", "record batch"],
 )
 def test_every_form_of_a_stream_scores_the_same(convert, delay):
     X, y = LED().take(530)
@@ -68,6 +71,69 @@ def test_every_form_of_a_stream_scores_the_same(convert, delay):
     pieces = ((convert(X[i : i + 70]), y[i : i + 70].tolist()) for i in range(0, 530, 70))
     assert_frame_equal(scores(whole), expected)
     assert_frame_equal(scores(prequential(BernoulliNB(), pieces, **options)), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"block_size": 100}, {"delay": 50}, {"n_jobs": 2}, {"time": 0, "period": 100}],
+    ids=str,
+)
+@pytest.mark.parametrize("wrap", [np.asarray, lambda X: pd.DataFrame(X, copy=False)])
+def test_a_producer_may_refill_one_buffer(options, wrap):
+    y = np.random.default_rng(0).integers(2, size=400)
+
+    def refilled():
+        rows, labels = np.empty((20, 1)), np.empty(20, dtype=int)
+        for start in range(0, 400, 20):
+            rows[:, 0], labels[:] = np.arange(start, start + 20), y[start : start + 20]
+            yield wrap(rows), labels
+
+    blocks = []
+    with parallel_config(backend="threading"):
+        result = prequential([Spy(), Spy()], refilled(), on_block=blocks.append, **options)
+    learned = np.concatenate(result.models["spy"].rows("learn"))
+    assert learned.tolist() == list(range(400 - options.get("delay", 0)))
+    assert np.concatenate([block.X for block in blocks]).ravel().tolist() == list(range(400))
+    assert_array_equal(np.concatenate([block.y for block in blocks]), y)
+
+
+class Marker(Spy):
+    """Reports a drift at each learned row whose number is a multiple of 1,000."""
+
+    @property
+    def drift_points_(self):
+        return np.flatnonzero(np.concatenate(self.rows("learn")) % 1000 == 0).tolist()
+
+
+@pytest.mark.parametrize("max_marks", [2**17, 500])
+@pytest.mark.parametrize(
+    ("options", "lag"),
+    [
+        ({}, 0),
+        ({"labelled": np.arange(3500) % 5 == 0}, 0),
+        ({"labelled": np.arange(3500) % 5 == 0, "delay": 230}, 230),
+        ({"time": np.arange(3500) / 10, "delay": 23}, 300),
+    ],
+)
+def test_detected_drifts_are_placed_where_their_labels_arrived(
+    monkeypatch, options, lag, max_marks
+):
+    monkeypatch.setattr(_schedule, "_MAX_MARKS", max_marks)
+    rows = np.arange(3500)
+    result = prequential(Marker(), rows[:, None], rows % 2, block_size=100, **options)
+    late = np.subtract(result.detected_drifts["marker"], np.arange(0, 3500, 1000) + lag)
+    assert late.min() >= 0
+    assert late.max() <= (0 if max_marks > 3500 else 10)
+
+
+def test_drifts_from_before_a_warm_start_are_left_out():
+    X, y = ConceptSequence([Stagger(0), Stagger(1), Stagger(2)], 1000).take(3000)
+    model = AWEClassifier(block_size=100, random_state=0).partial_fit(X[:1550], y[:1550])
+    result = prequential({"m": model}, X[1550:], y[1550:], warm_start=True)
+    earlier, *_, later = result.models["m"].drift_points_
+    assert earlier < 1550 < later
+    assert result.detected_drifts["m"][-1] == later - 1550
+    assert min(result.detected_drifts["m"]) >= 450
 
 
 def test_own_classifiers_predict_once_a_block_and_meet_classes_as_they_come(monkeypatch):
@@ -146,7 +212,7 @@ def test_one_pass_serves_all_models_and_a_failure_loses_no_other(monkeypatch, n_
     )
     assert result.summary().loc["bad"].isna().all()
     assert (list(result.models), list(result.errors)) == (["good"], ["bad"])
-    assert [len(block.predictions) for block in blocks] == [0, 2, 2, 2, 2, 1, 1, 1, 1, 1]
+    assert [len(block.predictions) for block in blocks] == [0, 2, 2, 2, 2, 2, 1, 1, 1, 1]
 
 
 def test_when_all_fail_the_error_is_raised():
@@ -165,7 +231,7 @@ def test_memory_does_not_grow_with_the_rows(monkeypatch):
         return most
 
     peak(50_000)
-    assert peak(500_000) < 1.2 * peak(50_000)
+    assert peak(1_000_000) < 1.1 * peak(250_000)
 
 
 def test_time_is_shared_out_over_the_blocks_and_results_pickle():

@@ -1,10 +1,24 @@
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import RandomizedSearchCV, TimeSeriesSplit, cross_validate
+from sklearn import clone, config_context
+from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.model_selection import (
+    GridSearchCV,
+    RandomizedSearchCV,
+    TimeSeriesSplit,
+    cross_val_score,
+    cross_validate,
+)
 from sklearn.naive_bayes import GaussianNB
 
-from skstream_ep import AWEClassifier, prequential_scorer
+from skstream_ep import (
+    AWEClassifier,
+    HoeffdingTreeClassifier,
+    precision_at,
+    prequential,
+    prequential_scorer,
+)
 from skstream_ep.streams import SEA, ConceptSequence, Stagger
 from tests.evaluation.doubles import Spy
 
@@ -58,6 +72,61 @@ def test_adapting_can_be_turned_off(monkeypatch):
 
 
 def test_bad_settings_are_refused_before_a_search_can_hide_them():
-    for option in [{"metric": "acc"}, {"block_size": 0}, {"delay": -1}, {"labelled": 2}]:
+    bad = {"metric": "acc", "block_size": 0, "delay": -1, "labelled": 2, "period": "1D"}
+    for option in [{name: value} for name, value in bad.items()]:
         with pytest.raises(ValueError, match=next(iter(option))):
             prequential_scorer(**option)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_dict_of_scorers_weighs_the_rows_of_a_search(routing):
+    weight = np.random.default_rng(0).exponential(size=len(y))
+    scoring = {name: prequential_scorer(name, block_size=150) for name in ("accuracy", "log_loss")}
+    with config_context(enable_metadata_routing=routing):
+        model = GaussianNB().set_fit_request(sample_weight=True) if routing else GaussianNB()
+        search = GridSearchCV(model, {}, cv=TimeSeriesSplit(2), scoring=scoring, refit=False)
+        found = search.fit(X, y, sample_weight=weight).cv_results_
+    model, proba = GaussianNB().fit(X[:600], y[:600], weight[:600]), []
+    for rows in (slice(600, 750), slice(750, 900)):
+        proba.extend(model.predict_proba(X[rows]))
+        model.partial_fit(X[rows], y[rows], sample_weight=weight[rows])
+    loss = log_loss(y[600:], proba, sample_weight=weight[600:])
+    right = np.average(np.argmax(proba, axis=1) == y[600:], weights=weight[600:])
+    assert found["split1_test_log_loss"] == pytest.approx(-loss)
+    assert found["split1_test_accuracy"] == pytest.approx(right)
+
+
+class TestByTime:
+    when = pd.Series(pd.date_range("2024-01-01", periods=900, freq="h"))
+    known = when + pd.to_timedelta(np.where(y, 1, 3), "D")
+    frame = pd.DataFrame(X).add_prefix("x").assign(when=when)
+    model = HoeffdingTreeClassifier()
+
+    def scores(self, frame, **options):
+        scoring = prequential_scorer(precision_at(5), time="when", period="1D", **options)
+        return cross_val_score(self.model, frame, y, cv=TimeSeriesSplit(2), scoring=scoring)
+
+    def test_a_series_of_label_times_is_matched_to_each_fold(self):
+        model, found = clone(self.model).fit(self.frame[:600], y[:600]), []
+        waiting = self.known[600:].sort_values(kind="stable")
+        for day, rows in self.frame[600:].groupby(self.when.dt.floor("D")):
+            arrived, waiting = waiting.index[waiting <= day], waiting[waiting > day]
+            if len(arrived):
+                model.partial_fit(self.frame.loc[arrived], y[arrived])
+            found.append(y[rows.index][np.argsort(-model.predict_proba(rows)[:, 1])[:5]].mean())
+        assert self.scores(self.frame, label_time=self.known)[1] == pytest.approx(np.mean(found))
+
+    def test_a_model_fitted_with_the_label_times_is_set_aside(self):
+        frame = self.frame.assign(known=self.known)
+        with pytest.warns(UserWarning, match="as a feature"):
+            score = self.scores(frame, label_time="known")[1]
+        options = {"time": "when", "period": "1D", "label_time": "known"}
+        fresh = prequential(self.model, frame[600:], y[600:], metrics=precision_at(5), **options)
+        assert score == fresh.summary().precision_at_5.iloc[0]
+
+    @pytest.mark.filterwarnings("error")
+    def test_a_model_fitted_without_those_columns_goes_on_without_them(self):
+        model = GaussianNB().fit(self.frame.drop(columns="when"), y)
+        scorer = prequential_scorer("roc_auc", time="when", period="1D", label_time="known")
+        assert scorer(model, self.frame.assign(known=self.known), y) > 0.85
