@@ -25,8 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     Returns
     -------
     int
-        The exit status: 0 for success, 1 for an error, 2 for wrong arguments, and 128 plus the
-        signal's number for an interrupted run.
+        The exit status: 0 for success, 1 for an error, 2 for wrong arguments, 3 if `drift` finds
+        any, and 128 plus the signal's number for an interrupted run.
     """
     try:
         arguments = parser().parse_args(argv)
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), stopping_on_signals():
             warnings.showwarning = show_warning
-            _run(arguments)
+            status = _run(arguments)
             sys.stdout.flush()
     except Stopped as stop:
         print_message("interrupted")
@@ -49,10 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print_message(f"error: {describe_error(error)}")
         return 1
-    return 0
+    return status or 0
 
 
-def _run(arguments: Namespace) -> None:
+def _run(arguments: Namespace) -> int | None:
     command = import_module(f"skstream_ep.cli._{arguments.command}")
     if arguments.command == "models":
         return command.run(arguments)

@@ -1,124 +1,162 @@
 """`skstream-ep evaluate`."""
 
-import json
 from argparse import Namespace
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+import skstream_ep
 from skstream_ep.cli._arguments import DEFAULT_MODEL
-from skstream_ep.cli._input import Input, open_input
-from skstream_ep.cli._models import make_models
-from skstream_ep.cli._output import output_files, write_csv
+from skstream_ep.cli._backtest_input import BacktestInput, open_input, split_drop
+from skstream_ep.cli._models import BATCH_MODELS, make_models
+from skstream_ep.cli._output import CsvWriter, output_files
+from skstream_ep.cli._results import print_comparison, print_result
 from skstream_ep.cli._samples import NewestRows
 from skstream_ep.cli._signals import check_signals
-from skstream_ep.cli._terminal import print_lines, print_table
+from skstream_ep.cli._terminal import counted
 from skstream_ep.evaluation import PredictedBlock, PrequentialResult, prequential
-from skstream_ep.evaluation.metrics import check_metric
-from skstream_ep.patterns.ceep import CEEPClassifier
+from skstream_ep.evaluation.metrics import as_metric
 from skstream_ep.report.page import html_report, plot_figure
-from skstream_ep.report.tables import metrics_note, score_table
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
+_WINDOW = 30
 
 
 def run(arguments: Namespace) -> None:
-    check_metric(arguments.metric)
-    plot_format = _plot_format(arguments.plot)
-    names = arguments.model or [DEFAULT_MODEL]
-    models = make_models(names, arguments.set, arguments.seed, arguments.jobs)
+    _check_flags(arguments)
+    names, window = arguments.model or [DEFAULT_MODEL], arguments.window or _WINDOW
+    models = make_models(names, arguments.set, arguments.seed, arguments.jobs, window)
+    if arguments.window and not BATCH_MODELS.keys() & models:
+        raise ValueError(f"--window needs --model {' or '.join(BATCH_MODELS)}")
     paths = {option: getattr(arguments, option) for option in ("predictions", "plot", "report")}
-    has_patterns = any(hasattr(type(model), "patterns_") for model in models.values())
-
-    with output_files(paths, arguments.file) as drafts:
-        rows = open_input(arguments)
-        newest = NewestRows(rows.n_features) if "report" in drafts and not has_patterns else None
-
-        def on_block(block: PredictedBlock) -> None:
-            check_signals()
-            if "predictions" in drafts:
-                _write_predictions(block, models, drafts["predictions"])
-            if newest:
-                newest.add(block.X, block.y)
-
-        result = prequential(
-            models,
-            rows,
-            block_size=None if rows.block_size == len(rows.head[0][1]) else rows.block_size,
-            delay=arguments.delay,
-            labelled=arguments.labelled,
-            pos_label=None if arguments.pos_label is None else rows.label(arguments.pos_label),
-            n_jobs=arguments.jobs,
-            on_block=on_block,
-        )
-        about = _about(rows, result, arguments)
-        if "plot" in drafts:
-            plot_figure(result, arguments.metric).savefig(
-                drafts["plot"], format=plot_format, dpi=150
-            )
-        if "report" in drafts:
-            patterns = _patterns_of(*newest.rows()) if newest else None
-            page = html_report(result, rows.title, about, arguments.metric, patterns)
-            drafts["report"].write(page.encode(errors="replace"))
-
-    if arguments.json:
-        _print_json(result)
-    else:
-        print_lines(f"{rows.title}: {about}")
-        print_lines("")
-        print_table(score_table(result))
-        print_lines("")
-        print_lines(metrics_note(result))
+    with output_files(paths, arguments.files) as drafts:
+        if _is_comparison(arguments):
+            result = _compare(models, arguments, drafts)
+            show = partial(print_comparison, result, arguments)
+        else:
+            result, heading = _backtest(models, arguments, drafts)
+            show = partial(print_result, result, heading, arguments)
+    show()
     if result.errors:
-        raise ValueError(f"no scores for {', '.join(result.errors)}")
+        raise ValueError(f"no scores for {', '.join(map(str, result.errors))}")
 
 
-def _plot_format(path: Path | None) -> str:
-    kind = path.suffix[1:].lower() if path and path.suffix else "png"
-    if kind not in _PLOT_FORMATS:
-        raise ValueError(f"--plot {path}: the name must end in .png, .svg or .pdf")
-    return kind
+def _is_comparison(arguments: Namespace) -> bool:
+    return bool(arguments.seeds) or len(arguments.files) > 1
 
 
-def _about(rows: Input, result: PrequentialResult, arguments: Namespace) -> str:
-    facts = [
-        f"{result.n_rows:,} rows in blocks of {rows.block_size:,}",
-        f"{rows.n_features:,} feature{'s' * (rows.n_features != 1)}",
-        f"target {rows.target!r} with {len(result.classes):,} "
-        f"class{'es' * (len(result.classes) != 1)}",
-    ]
-    if arguments.delay:
-        facts.append(f"labels {arguments.delay:,} rows late")
-    if arguments.labelled < 1:
-        facts.append(f"{100 * arguments.labelled:g}% of labels given")
-    return ", ".join(facts)
+def _check_flags(arguments: Namespace) -> None:
+    for name in arguments.metric or []:
+        as_metric(name)
+    if arguments.plot and _plot_format(arguments.plot) not in _PLOT_FORMATS:
+        raise ValueError(f"--plot {arguments.plot}: the name must end in .png, .svg or .pdf")
+    for option in "predictions", "plot":
+        if getattr(arguments, option) and _is_comparison(arguments):
+            raise ValueError(f"--{option} needs one FILE and no --seeds")
+    needs_time = {
+        "--period": arguments.period is not None,
+        "--label-time": arguments.label_time,
+        "--time-zone": arguments.time_zone,
+        f"--delay {arguments.delay}": isinstance(arguments.delay, str),
+    }
+    for flag, is_given in needs_time.items():
+        if is_given and not arguments.time:
+            raise ValueError(f"{flag} needs --time, the column that says when a row happened")
+    if arguments.period is not None and arguments.block_size:
+        raise ValueError("--period and --block-size both cut the stream; give one")
+
+
+def _plot_format(path: Path) -> str:
+    return path.suffix[1:].lower() or "png"
+
+
+def _protocol(rows: BacktestInput, arguments: Namespace) -> dict[str, Any]:
+    """The arguments of `prequential` that say how to test."""
+    time = rows.column("--time", arguments.time)
+    return {
+        "time": time,
+        "label_time": rows.column("--label-time", arguments.label_time),
+        "drop": [time] if split_drop(arguments)[1] else [],
+        "period": arguments.period,
+        "time_zone": arguments.time_zone,
+        "delay": arguments.delay,
+        "labelled": arguments.labelled,
+        "metrics": arguments.metric,
+        "pos_label": None if arguments.pos_label is None else rows.label(arguments.pos_label),
+        "n_jobs": arguments.jobs,
+    }
+
+
+def _backtest(
+    models: dict[str, Any], arguments: Namespace, drafts: dict[str, Any]
+) -> tuple[PrequentialResult, str]:
+    rows = open_input(next(iter(arguments.files), None), arguments, arguments.seed)
+    protocol = _protocol(rows, arguments)
+    has_patterns = any(hasattr(type(model), "patterns_") for model in models.values())
+    newest = NewestRows(len(rows.columns)) if "report" in drafts and not has_patterns else None
+    csv = CsvWriter(drafts["predictions"]) if "predictions" in drafts else None
+
+    def on_block(block: PredictedBlock) -> None:
+        check_signals()
+        if csv:
+            csv.write_table(_predictions(block, models))
+        if newest:
+            newest.add(block.X, block.y)
+
+    result = prequential(models, rows, on_block=on_block, **protocol)
+    about = _about(rows, result, protocol)
+    if "plot" in drafts:
+        plot_figure(result).savefig(drafts["plot"], format=_plot_format(arguments.plot), dpi=150)
+    if "report" in drafts:
+        patterns = _patterns_of(*newest.rows()) if newest else None
+        _write_report(drafts["report"], result, rows.title, about, patterns=patterns)
+    return result, f"{rows.title}: {about}"
+
+
+def _compare(models: dict[str, Any], arguments: Namespace, drafts: dict[str, Any]) -> Any:
+    paths = arguments.files or [None]
+    names = [path.name if path else "built-in" for path in paths]
+    names = names if len(set(names)) == len(names) else list(map(str, paths))
+    streams = {
+        name: partial(open_input, path, arguments) for name, path in zip(names, paths, strict=True)
+    }
+    protocol = _protocol(streams[names[0]](arguments.seed), arguments)
+    seeds = range(arguments.seed, arguments.seed + (arguments.seeds or 1))
+    comparison = prequential(models, streams, seeds=seeds, **protocol)
+    if "report" in drafts:
+        _write_report(drafts["report"], comparison, "Comparison of models")
+    return comparison
+
+
+def _write_report(file: Any, *arguments: Any, **options: Any) -> None:
+    file.write(html_report(*arguments, **options).encode(errors="replace"))
+
+
+def _about(rows: BacktestInput, result: PrequentialResult, protocol: dict[str, Any]) -> str:
+    n_features = len(rows.columns) - len(protocol["drop"]) - bool(protocol["label_time"])
+    cut = f"by {result.period}" if result.period else f"in blocks of {rows.block_size:,}"
+    return (
+        f"{result.n_rows:,} rows {cut}, {counted(n_features, 'feature')}, "
+        f"target {rows.target!r} with {counted(len(result.classes), 'class')}"
+    )
 
 
 def _patterns_of(X: pd.DataFrame, y: np.ndarray) -> dict[str, pd.DataFrame]:
-    patterns = pd.DataFrame() if (y == y[0]).all() else CEEPClassifier().fit(X, y).patterns_
+    is_one_class = (y == y[0]).all()
+    patterns = pd.DataFrame() if is_one_class else skstream_ep.CEEPClassifier().fit(X, y).patterns_
     return {f"Mined from the last {len(y):,} rows": patterns}
 
 
-def _write_predictions(block: PredictedBlock, names: Iterable[str], file: IO[bytes]) -> None:
+def _predictions(block: PredictedBlock, names: Iterable[str]) -> pa.Table:
     blank = pa.nulls(len(block.y))
     columns = {"row": np.arange(len(block.y)) + block.start, "label": block.y}
     for name in names:
         columns[name] = block.predictions.get(name, blank)
         scored = block.probabilities.get(name)
         columns[f"{name}_probability"] = scored[1].max(axis=1).round(6) if scored else blank
-    write_csv(columns, file, header=block.start == 0)
-
-
-def _print_json(result: PrequentialResult) -> None:
-    records = result.summary(baselines=False).reset_index().to_dict("records")
-    for record in records:
-        record |= {key: None for key, value in record.items() if value != value}
-        if record["model"] in result.errors:
-            record["error"] = result.errors[record["model"]]
-        else:
-            record["rows"] = int(record["rows"])
-    print(json.dumps(records, indent=2))
+    return pa.table({name: pa.array(x, from_pandas=True) for name, x in columns.items()})

@@ -5,8 +5,11 @@ import inspect
 import shutil
 import textwrap
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import skstream_ep
@@ -14,6 +17,15 @@ from skstream_ep.cli._arguments import DEFAULT_MODEL, PROGRAM
 from skstream_ep.cli._catalogue import classifiers, short_name
 from skstream_ep.cli._terminal import print_lines
 
+# What teams refit today. Without some L2 penalty, boosting diverges on a rare class.
+BATCH_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "histgradientboosting": (
+        "sklearn.ensemble",
+        "HistGradientBoostingClassifier",
+        {"l2_regularization": 1.0, "early_stopping": False},
+    ),
+    "lightgbm": ("lightgbm", "LGBMClassifier", {"reg_lambda": 1.0, "verbose": -1}),
+}
 _NAME_WIDTH = 26
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": float("inf")}
 
@@ -35,33 +47,81 @@ def run(arguments: Namespace) -> None:
         families.setdefault(export.family(), []).extend(entry)
     for family, lines in families.items():
         print_lines(family, *lines, "")
+    print_lines(f"`evaluate` also takes batch models to refit: {', '.join(BATCH_MODELS)}.")
     print_lines(f"`{PROGRAM} models NAME` shows a model's parameters.")
 
 
 def make_models(
-    names: Iterable[str], settings: Sequence[str], seed: int, n_jobs: int | None = None
+    names: Iterable[str],
+    settings: Sequence[str],
+    seed: int,
+    n_jobs: int | None = None,
+    window: int | None = None,
 ) -> dict[str, Any]:
-    """Return the models by name, their parameters checked. A second "awe" is "awe-2"."""
+    """Return the models by name, their parameters checked. A second "awe" is "awe-2".
+
+    With a `window`, a batch model may be named: it is refitted on that many blocks.
+    """
     models: dict[str, Any] = {}
-    for name in names:
-        model = _model_type(name)()
-        n_before = sum(type(other) is type(model) for other in models.values())
-        models[f"{short_name(name)}-{n_before + 1}" if n_before else short_name(name)] = model
+    n_named: Counter[str] = Counter()
+    for name in map(short_name, names):
+        n_named[name] += 1
+        model = (
+            skstream_ep.SlidingWindowClassifier(
+                _estimator(name), window_blocks=window, block_size="call"
+            )
+            if window and name in BATCH_MODELS
+            else _model_type(name)()
+        )
+        models[f"{name}-{n_named[name]}" if n_named[name] > 1 else name] = model
     # Several models take a core each; a single one gets them all.
-    defaults = {"random_state": seed, "n_jobs": n_jobs if len(models) == 1 else None}
+    _configure(models, settings, random_state=seed, n_jobs=n_jobs if len(models) == 1 else None)
     for model in models.values():
-        model.set_params(**{key: defaults[key] for key in defaults.keys() & model.get_params()})
-    # An estimator is set before its own parameters, and a model's own setting wins.
-    for setting in sorted(settings, key=lambda text: _precedence(text.partition("=")[0])):
-        _apply(setting, models)
-    for model in models.values():
-        model._check_parameters()
+        model._validate_params()
     return models
 
 
+def change_model(
+    model: Any, name: str | None, settings: Sequence[str], seed: int | None, n_jobs: int | None
+) -> None:
+    """Set on a model that has learned whatever differs, so that a script may repeat its flags."""
+    from sklearn.base import clone
+
+    own_name, wanted = short_name(type(model).__name__), clone(model)
+    if name and _model_type(name) is not type(model):
+        raise ValueError(f"--model {name}: the model file holds {own_name}; name a new file")
+    _configure({own_name: wanted}, settings, random_state=seed, n_jobs=n_jobs)
+    for key, value in wanted.get_params(deep=False).items():
+        if repr(value) != repr(getattr(model, key)):
+            model.set_params(**{key: value})
+
+
+def _configure(models: dict[str, Any], settings: Sequence[str], **common: Any) -> None:
+    for model in models.values():
+        known = common.keys() & model.get_params()
+        model.set_params(**{key: common[key] for key in known if common[key] is not None})
+    # An estimator is set before its own parameters, and a model's own setting wins.
+    for setting in sorted(settings, key=lambda text: _precedence(text.partition("=")[0])):
+        _apply(setting, models)
+
+
+def _estimator(name: str) -> Any:
+    if short_name(name) not in BATCH_MODELS:
+        return _model_type(name)()
+    module, class_name, parameters = BATCH_MODELS[short_name(name)]
+    if not find_spec(module):
+        raise ValueError(f"The model {name} needs `pip install {module}`")
+    return getattr(import_module(module), class_name)(**parameters)
+
+
 def _model_type(name: str) -> Any:
+    if short_name(name) in BATCH_MODELS:
+        raise ValueError(
+            f"{name} is a batch model, for `evaluate`; elsewhere use --model slidingwindow "
+            f"--set estimator={name}"
+        )
     if short_name(name) not in classifiers():
-        close = get_close_matches(short_name(name), classifiers(), 1)
+        close = get_close_matches(short_name(name), [*classifiers(), *BATCH_MODELS], 1)
         hint = f"Did you mean {close[0]}? " if close else ""
         raise ValueError(f"Unknown model {name!r}. {hint}The models are {', '.join(classifiers())}")
     return getattr(skstream_ep, classifiers()[short_name(name)].class_name)
@@ -92,7 +152,7 @@ def _value(parameter: str, text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if parameter.split("__")[-1] == "estimator":
-        return _model_type(text)()
+        return _estimator(text)
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError):

@@ -1,59 +1,48 @@
 """Writing files that are either whole or absent, and CSV that is safe in a spreadsheet."""
 
 import gzip
-import os
-import re
-import secrets
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from os import W_OK, access
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from skstream_ep.cli._signals import check_signals
+from skstream_ep.io.atomic import atomic_write
 
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
-_HARMLESS = re.compile(r"[-+](\d+(\.\d+)?)?")
+_FORMULA = "^([\\s\\pZ]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|[\\t\\r\\n])"
+_SIGNED_NUMBER = r"^ *[-+][\d.,' ]*(\d[eE][-+]?\d+|%)?$"  # or a telephone number
 
 
 @contextmanager
 def output_files(
-    paths: Mapping[str, Path | None], source: Path | None
+    paths: Mapping[str, Path | None], inputs: Sequence[Path]
 ) -> Iterator[dict[str, IO[bytes]]]:
-    """Give a draft for each option that names a path, and put them in place if all goes well.
-
-    A draft has no name on disk, so not even a killed process leaves one behind.
-    """
-    chosen = {option: path for option, path in paths.items() if path is not None}
-    taken = {"the input": source} if source else {}
+    """Open a draft for each option that names a path, and put them in place if all goes well."""
+    taken = {f"the input {path}": path for path in inputs}
     with ExitStack() as stack:
         drafts = {}
-        for option, path in chosen.items():
+        for option, path in paths.items():
+            if path is None:
+                continue
             for other, other_path in taken.items():
                 if _is_same(path, other_path):
                     raise ValueError(f"--{option} {path} would overwrite {other}")
             taken[f"--{option}"] = path
-            with _naming(option, path):
-                drafts[option] = stack.enter_context(_draft(path))
+            try:
+                draft = stack.enter_context(_draft(path))
+            except OSError as error:
+                reason = error.strerror or error
+                raise ValueError(f"Cannot write --{option} {path}: {reason}") from error
+            if path.suffix.lower() == ".gz":
+                draft = stack.enter_context(gzip.GzipFile(path.name, "wb", 6, draft))
+            drafts[option] = draft
         yield drafts
         check_signals()
-        for option, path in chosen.items():
-            with _naming(option, path):
-                _publish(drafts[option], path)
-
-
-@contextmanager
-def _naming(option: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise ValueError(f"Cannot write --{option} {path}: {error.strerror or error}") from error
 
 
 def _is_same(one: Path, other: Path) -> bool:
@@ -62,57 +51,53 @@ def _is_same(one: Path, other: Path) -> bool:
     return one.resolve() == other.resolve()
 
 
-def _is_device(path: Path) -> bool:
-    """Pipes and the like are written through, never replaced."""
-    is_descriptor = str(path).startswith(("/dev/std", "/dev/fd/"))
-    return is_descriptor or (path.exists() and not path.is_file())
-
-
-def _draft(path: Path) -> IO[bytes]:
+def _draft(path: Path) -> Any:
     if path.is_dir():
         raise OSError("it is a folder")
-    if path.exists() and not os.access(path, os.W_OK):
+    if path.exists() and not access(path, W_OK):
         raise OSError("it is read-only")
-    return tempfile.TemporaryFile(dir=None if _is_device(path) else path.resolve().parent)
+    is_descriptor = str(path).startswith(("/dev/std", "/dev/fd/"))
+    if is_descriptor or (path.exists() and not path.is_file()):
+        return path.open("ab")  # a pipe or device is written through, never replaced
+    return atomic_write(path)
 
 
-def _publish(draft: IO[bytes], path: Path) -> None:
-    draft.seek(0)
-    if _is_device(path):
-        with path.open("ab") as device:
-            shutil.copyfileobj(draft, device)
-        return
-    final = path.resolve()
-    copy = final.with_name(f".{secrets.token_hex(8)}.part")
+class CsvWriter:
+    """Appends tables. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def __init__(self, file: IO[bytes], separator: str = ",", verbatim: bool = False) -> None:
+        self.n_formulas = 0
+        self._file, self._separator, self._verbatim = file, separator, verbatim
+        self._has_header = False
+
+    def write_table(self, table: pa.Table) -> None:
+        columns, names = list(map(as_text_or_numbers, table.columns)), table.column_names
+        if not self._verbatim:
+            columns = [self._inert(c) if pa.types.is_string(c.type) else c for c in columns]
+            names = names if self._has_header else self._inert(pa.array(names)).to_pylist()
+        options = arrow_csv.WriteOptions(
+            include_header=not self._has_header, delimiter=self._separator
+        )
+        text = pa.BufferOutputStream()  # so that Python raises the file's errors, not Arrow
+        arrow_csv.write_csv(pa.table(columns, names), text, options)
+        self._file.write(text.getvalue())
+        self._has_header = True
+
+    def _inert(self, text: Any) -> Any:
+        is_formula = pc.match_substring_regex(text, _FORMULA)
+        if not pc.any(is_formula).as_py():
+            return text
+        is_formula = pc.and_not(is_formula, pc.match_substring_regex(text, _SIGNED_NUMBER))
+        self.n_formulas += pc.sum(is_formula).as_py()
+        return pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
+
+
+def as_text_or_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Bring every kind of Arrow text to one type, so that none escapes notice."""
+    kind = column.type
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+        return column
     try:
-        with copy.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(final, copy)
-            if path.suffix.lower() == ".gz":
-                with gzip.GzipFile(path.name, "wb", 6, file) as packed:
-                    shutil.copyfileobj(draft, packed)
-            else:
-                shutil.copyfileobj(draft, file)
-            file.flush()
-            os.fsync(file.fileno())
-        copy.replace(final)
-    finally:
-        copy.unlink(missing_ok=True)
-
-
-def write_csv(columns: Mapping[str, Any], file: IO[bytes], header: bool = True) -> None:
-    """Append rows. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    arrays = [pa.array(values, from_pandas=True) for values in columns.values()]
-    table = pa.table([_as_text(array) for array in arrays], names=list(columns))
-    arrow_csv.write_csv(table, file, arrow_csv.WriteOptions(include_header=header))
-
-
-def _as_text(values: pa.Array) -> pa.Array:
-    if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
-        return values
-    coded = values.dictionary_encode()
-    words = [
-        f"'{word}" if _FORMULA.match(word) and not _HARMLESS.fullmatch(word) else word
-        for word in coded.dictionary.to_pylist()
-    ]
-    return pa.array(words, pa.string()).take(coded.indices)
+        return column.cast(pa.string())
+    except pa.ArrowException as error:
+        raise ValueError(f"CSV cannot hold a column of {kind}; write a .parquet file") from error

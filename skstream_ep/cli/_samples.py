@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skstream_ep._data.slicing import join_rows
+from skstream_ep.cli._input import labelled_rows
 from skstream_ep.io.files import Rows
 
 MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS = 200_000, 5_000_000
@@ -23,7 +24,7 @@ class RandomRows:
         self._n_held, self._bar = 0, 1.0
 
     def add(self, X: pd.DataFrame, y: np.ndarray) -> None:
-        X, y = _labelled(X, y)
+        X, y = labelled_rows(X, y)
         keys = self._rng.random(len(y))
         self.n_seen += len(y)
         if (chosen := keys <= self._bar).any():
@@ -37,7 +38,7 @@ class RandomRows:
             raise ValueError("No row has a label")
         self._thin()
         X, y, _ = self._parts[0]
-        return X, _typed(y)
+        return X, y
 
     def _thin(self) -> None:
         X, y, keys = map(join_rows, zip(*self._parts, strict=True))
@@ -56,7 +57,7 @@ class NewestRows:
         self._n_held = 0
 
     def add(self, X: pd.DataFrame, y: np.ndarray) -> None:
-        X, y = _labelled(X, y)
+        X, y = labelled_rows(X, y)
         if len(y):
             self._parts.append((X, y))
             self._n_held += len(y)
@@ -65,12 +66,7 @@ class NewestRows:
 
     def rows(self) -> Rows:
         X, y = (join_rows(part)[-self._size :] for part in zip(*self._parts, strict=True))
-        return X, _typed(y)
-
-
-def _labelled(X: pd.DataFrame, y: np.ndarray) -> Rows:
-    known = ~pd.isna(y)
-    return (X, y) if known.all() else (X[known], y[known])
+        return X, y
 
 
 def _taken(X: pd.DataFrame, chosen: np.ndarray) -> pd.DataFrame:
@@ -80,8 +76,3 @@ def _taken(X: pd.DataFrame, chosen: np.ndarray) -> pd.DataFrame:
         if len(X[name].cat.categories) > len(X):
             X[name] = X[name].cat.remove_unused_categories()
     return X
-
-
-def _typed(y: np.ndarray) -> np.ndarray:
-    """Gaps in the labels turn numbers into objects."""
-    return y if isinstance(y[0], str) else np.array(y.tolist())

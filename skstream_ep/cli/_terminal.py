@@ -1,14 +1,17 @@
 """Tables, warnings and errors as the terminal shows them."""
 
+import json
 import re
 import sys
 from collections.abc import Collection, Sequence
+from math import isfinite
 from typing import Any
 
 from skstream_ep.cli._arguments import FILE_OPTIONS, PROGRAM
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-_OPTION = re.compile(f"`({'|'.join(FILE_OPTIONS)})`")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FLAGS = (*FILE_OPTIONS, "allow_absent", "add_columns", "keep")
+_OPTION = re.compile(f"`({'|'.join(_FLAGS)})`")
 
 
 def printable(text: str) -> str:
@@ -32,6 +35,25 @@ def print_table(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> 
             for i, cell in enumerate(row)
         )
         print_lines("  ".join(cells).rstrip())
+
+
+def print_json(records: list[dict[str, Any]]) -> None:
+    """Print a list of objects. JSON has only null for NaN and infinity."""
+    records = [
+        {key: None if isinstance(x, float) and not isfinite(x) else x for key, x in record.items()}
+        for record in records
+    ]
+    print(json.dumps(records, indent=2))
+
+
+def counted(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def listed(names: Sequence[Any], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
 
 
 def print_message(message: str) -> None:

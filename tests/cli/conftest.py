@@ -41,3 +41,9 @@ def orders(tmp_path):
     table["fraud"] = np.where(is_fraud ^ (rng.random(1200) < 0.05), "yes", "no")
     table.to_csv(tmp_path / "orders.csv", index=False)
     return table
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Returns the files' contents by name, locks aside."""
+    return lambda: {p.name: p.read_bytes() for p in tmp_path.iterdir() if p.suffix != ".lock"}

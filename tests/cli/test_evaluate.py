@@ -7,6 +7,8 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import average_precision_score, log_loss
 
 from skstream_ep import AWEClassifier, MultiHorizonClassifier, prequential, read_stream
 from skstream_ep.evaluation import METRICS
@@ -60,8 +62,8 @@ def test_models_keep_their_order_and_jobs_change_nothing(command, orders):
 
 
 def test_the_table_names_the_target_and_the_baselines(command, orders):
-    status, out, err = command(*AWE)
-    accuracy = expected(orders, AWEClassifier(random_state=0))["accuracy"].item()
+    status, out, err = command(*AWE, "--metric", "balanced_accuracy")
+    accuracy = expected(orders, AWEClassifier(random_state=0))["balanced_accuracy"].item()
     lines = out.splitlines()
     assert (status, err) == (0, "")
     assert "1,200 rows in blocks of 120, 2 features, target 'fraud'" in lines[0]
@@ -114,7 +116,88 @@ def test_identifiers_and_free_text_do_little_harm(command, orders):
     orders.to_csv("orders.csv", index=False)
     outcome = command(*AWE, "--json")
     assert scores(outcome)["accuracy"].item() > clean - 0.03
-    assert "skstream-ep: warning: Column 'id'" in outcome.err
+    assert outcome.err == ""
+
+
+def test_the_default_model_gets_identifiers_and_text(command):
+    rng = np.random.default_rng(0)
+    cards, words = rng.integers(1200, size=8000), rng.integers(300, size=(8000, 6))
+    table = pd.DataFrame({"card": [f"{card:019}" for card in cards]})
+    table["note"] = [" ".join(f"w{word}" for word in row) for row in words]
+    for column, y in ("card", cards % 2), ("note", (words < 30).any(axis=1)):
+        table[[column]].assign(y=y).to_csv("t.csv", index=False)
+        outcome = command("evaluate", "t.csv", "--json")
+        assert scores(outcome)["roc_auc"].item() > 0.9 and outcome.err == ""
+
+
+@pytest.fixture
+def dated(command, orders):
+    """The orders over 10 days, with labels that take 2 days."""
+    when = pd.date_range("2024-03-01", periods=1200, freq="12min")
+    table = orders.assign(when=when, known=when + pd.Timedelta("2D"))
+    table.to_csv("orders.csv", index=False)
+    return table
+
+
+BY_DAY = ["evaluate", "orders.csv", "--target", "fraud", "--time", "when", "--period", "1d"]
+
+
+@pytest.mark.parametrize(
+    "flags, columns",
+    [
+        ("--delay 2d --drop known", ["amount", "channel", "when"]),
+        ("--label-time KNOWN", ["amount", "channel", "when"]),
+        ("--label-time known --drop channel,when,known", ["amount"]),
+    ],
+)
+def test_days_with_late_labels_equal_a_plain_loop(command, dated, flags, columns):
+    days = [rows for _, rows in dated.groupby(dated["when"].dt.date)]
+    model, n_learned, risks = MultiHorizonClassifier(random_state=0), 0, []
+    for day in days[2:]:
+        arrived = dated[dated["known"] <= day["when"].iloc[0]][n_learned:]
+        model.partial_fit(arrived[columns], arrived["fraud"], classes=["no", "yes"])
+        n_learned += len(arrived)
+        risks.append(day.assign(risk=model.predict_proba(day[columns])[:, 1]))
+    scored = pd.concat(risks)
+    outcome = command(*BY_DAY, *flags.split(), "--metric", "precision_at_15", "--json")
+    (found,) = json.loads(outcome.out)
+    assert found["rows"] == len(scored)
+    alerts = [day.nlargest(15, "risk", keep="all")["fraud"] == "yes" for day in risks]
+    assert found["precision_at_15"] == pytest.approx(np.mean([a.mean() for a in alerts]), abs=0.02)
+    assert found["average_precision"] == pytest.approx(
+        average_precision_score(scored["fraud"] == "yes", scored["risk"])
+    )
+
+
+def test_the_incumbent_is_refitted_each_day_on_its_window(command, dated):
+    flags = "--drop when,known,channel --model histgradientboosting --window 3"
+    flags += " --set estimator__max_iter=5 --metric precision_at_15 --json"
+    days, truth, risks = [rows for _, rows in dated.groupby(dated["when"].dt.date)], [], []
+    for i in range(1, 10):
+        past = pd.concat(days[max(i - 3, 0) : i])
+        model = HistGradientBoostingClassifier(max_iter=5, l2_regularization=1.0)
+        risks.append(model.fit(past[["amount"]], past["fraud"]).predict_proba(days[i][["amount"]]))
+        truth.append(days[i]["fraud"])
+    found = scores(command(*BY_DAY, *flags.split()))["log_loss"].item()
+    assert found == pytest.approx(log_loss(pd.concat(truth), np.vstack(risks)))
+
+
+def test_seeds_and_files_give_a_run_each(command, orders):
+    orders[:600].to_parquet("half.parquet")
+    both = ["evaluate", "orders.csv", "half.parquet", "--model", "ozabag,c45", "--seeds", 2]
+    runs = pd.DataFrame(json.loads(command(*both, "--json").out))
+    accuracy = runs.set_index(["stream", "seed", "model"])["accuracy"]
+    alone = scores(command("evaluate", "half.parquet", "--model", "ozabag", "--seed", 1, "--json"))
+    assert len(runs) == 8 and accuracy["half.parquet", 1, "ozabag"] == alone["accuracy"].item()
+    seeds = 100 * accuracy.xs(("orders.csv", "ozabag"), level=("stream", "model"))
+    text = command(*both, "--metric", "accuracy", "--report", "r.html").out
+    assert f"{seeds.mean():.1f} ± {seeds.std():.1f}" in text and "mean rank" in text
+    assert "half.parquet" in Path("r.html").read_text("utf-8")
+    assert command(*both, "--table", "latex").out.startswith(r"\begin{tabular}")
+
+
+def test_one_run_as_markdown(command, orders):
+    assert command(*AWE, "--table", "markdown").out.splitlines()[2].startswith("| awe |")
 
 
 def test_without_a_file_it_plots_a_drifting_stream(command):
@@ -161,6 +244,15 @@ def test_a_failed_model_loses_no_other_but_fails_the_run(command, orders):
         ("orders.csv --report .", 1, "it is a folder"),
         ("orders.csv --predictions ./orders.csv", 1, "would overwrite the input"),
         ("orders.csv --predictions o --report o", 1, "would overwrite --predictions"),
+        ("orders.csv --period 1d", 1, "--period needs --time"),
+        ("orders.csv --delay 7d", 1, "--delay 7d needs --time"),
+        ("orders.csv --time day", 1, "--time 'day' is not one of 'amount', 'channel'"),
+        ("orders.csv --time amount --period 1", 1, "order"),
+        ("orders.csv --time amount --period soon", 1, "soon"),
+        ("orders.csv --time amount --period 1 --block-size 5", 1, "give one"),
+        ("orders.csv --window 3", 1, "--window needs --model histgradientboosting"),
+        ("orders.csv --seeds 2 --predictions p.csv", 1, "needs one FILE and no --seeds"),
+        ("orders.csv --delay -1", 2, "at least 0"),
         ("--target fraud", 1, "--target needs a FILE"),
         ("orders.csv --block-size 0", 2, "at least 1"),
         ("orders.csv --jobs 0", 2, "number of cores"),

@@ -10,10 +10,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 from skstream_ep import AWEClassifier
-from skstream_ep.cli._output import write_csv
+from skstream_ep.cli._output import CsvWriter
 
 RUN = shlex.split(
     "evaluate orders.csv --model awe --predictions p.csv --report r.html --plot p.svg"
@@ -21,12 +22,8 @@ RUN = shlex.split(
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and files")
 
 
-def folder():
-    return {path.name: path.read_bytes() for path in Path().iterdir()}
-
-
-def test_a_fault_deep_in_the_file_leaves_the_old_outputs(command, orders, monkeypatch):
-    monkeypatch.setattr("skstream_ep.io.files._MAX_BATCH_ROWS", 200)
+def test_a_fault_deep_in_the_file_leaves_the_old_outputs(command, orders, folder, monkeypatch):
+    monkeypatch.setattr("skstream_ep.io._source.MAX_BATCH_ROWS", 200)
     with open("orders.csv", "a") as file:
         file.write("1,web,\n")
     Path("p.csv").write_text("old")
@@ -38,7 +35,7 @@ def test_a_fault_deep_in_the_file_leaves_the_old_outputs(command, orders, monkey
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("lost", [(), (KeyboardInterrupt,)], ids=["raised", "lost in a callback"])
-def test_an_interrupted_run_leaves_nothing(command, orders, monkeypatch, number, lost):
+def test_an_interrupted_run_leaves_nothing(command, orders, folder, monkeypatch, number, lost):
     def interrupt(*_):
         with suppress(*lost):
             signal.raise_signal(number)
@@ -54,16 +51,18 @@ def test_an_interrupted_run_leaves_nothing(command, orders, monkeypatch, number,
 
 
 @posix
-def test_a_killed_process_leaves_nothing(tmp_path):
+def test_a_killed_process_leaves_the_old_file_and_the_next_run_tidies_up(command, orders, folder):
     script = """
 import os, pathlib, signal
 from skstream_ep.cli._output import output_files
-with output_files({"out": pathlib.Path("p.csv")}, None) as drafts:
+with output_files({"out": pathlib.Path("p.csv")}, []) as drafts:
     drafts["out"].write(b"half" * 10_000)
     os.kill(os.getpid(), signal.SIGKILL)
 """
-    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
-    assert not list(tmp_path.iterdir())
+    Path("p.csv").write_text("old")
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert Path("p.csv").read_text() == "old"
+    assert command(*RUN[:6]).status == 0 and sorted(folder()) == ["orders.csv", "p.csv"]
 
 
 @posix
@@ -86,10 +85,10 @@ def test_a_pipe_is_written_through(command, orders):
 
 def test_formulas_become_text_and_numbers_stay():
     formulas = ["=1+1", "+A1", "-1+2", "@SUM(1)", " =1", "\t1", "\r=1"]
-    others = ["-1", "+1.5", "-", "a=b", 'x",=1', "two\nlines"]
-    write_csv({"cell": formulas + others}, file := io.BytesIO(), header=False)
+    others = ["-1", "+1.5", "-1.234,50", "-1e-5", "-12%", "-", "a=b", 'x",=1', "two\nlines"]
+    CsvWriter(file := io.BytesIO()).write_table(pa.table({"cell": formulas + others}))
     cells = [cell for (cell,) in csv.reader(io.StringIO(file.getvalue().decode(), newline=""))]
-    assert cells == [f"'{formula}" for formula in formulas] + others
+    assert cells[1:] == [f"'{formula}" for formula in formulas] + others
 
 
 def test_markup_formulas_and_escapes_stay_text_everywhere(command, orders):
