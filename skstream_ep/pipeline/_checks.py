@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skstream_ep._data.labels import Labels
+from skstream_ep._data.training_rows import TrainingRows
 from skstream_ep._utils.estimators import nested_estimators
 from skstream_ep._utils.parameters import refuse_changes
 from skstream_ep.base import StreamClassifier
 from skstream_ep.pipeline._metadata import for_transform
-from skstream_ep.pipeline._rows import TrainingRows
 from skstream_ep.pipeline._steps import (
     Passage,
     Steps,

@@ -8,10 +8,10 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from skstream_ep._data.slicing import join_rows, slice_rows
+from skstream_ep._data.training_rows import TrainingRows
 from skstream_ep._utils.internals import InvalidParameterError
 from skstream_ep.pipeline._checks import check_rows
 from skstream_ep.pipeline._metadata import options
-from skstream_ep.pipeline._rows import TrainingRows
 from skstream_ep.pipeline._steps import Passage, Steps, as_taken_by, check_values, transformed
 
 

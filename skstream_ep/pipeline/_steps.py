@@ -17,9 +17,9 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import check_array, get_tags
 
 from skstream_ep._data.table import MAX_COLUMNS
+from skstream_ep._data.training_rows import TrainingRows
 from skstream_ep._utils.internals import InvalidParameterError
 from skstream_ep.pipeline._metadata import for_transform, options
-from skstream_ep.pipeline._rows import TrainingRows
 
 Steps = list[tuple[str, Any]]
 

@@ -15,12 +15,12 @@ from sklearn.utils.metaestimators import available_if
 
 from skstream_ep._data.buffer import FIT_BLOCK_ROWS, BlockBuffer, copied
 from skstream_ep._data.labels import Labels, interleaving
+from skstream_ep._data.training_rows import TrainingRows
 from skstream_ep._utils.guard import Change, changes_model, check_usable, reads_model
 from skstream_ep._utils.parameters import COUNT
 from skstream_ep.pipeline import _checks
 from skstream_ep.pipeline._draft import PipelineDraft
 from skstream_ep.pipeline._metadata import checked_metadata, options, router_of
-from skstream_ep.pipeline._rows import TrainingRows
 from skstream_ep.pipeline._steps import Passage, active, as_taken_by, is_sampler, transformed
 
 

@@ -1,4 +1,4 @@
-"""The threshold that meets each kind of goal on a list of recent scores, the newest last."""
+"""The threshold that reaches a precision, or a metric's best value, on recent labelled scores."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,12 +7,9 @@ import numpy as np
 
 from skstream_ep.threshold._history import ScoredRows
 
-ALERTS_KEPT = 100  # the scores kept are enough to expect so many alerts
 POSITIVES_KEPT = 200
 MIN_ROWS, MAX_ROWS = 2000, 200_000  # of scores kept
 MIN_LABELLED = 200  # fewer labelled scores say less than the estimator's own probabilities
-MIN_ALERTS = 5  # expected in the shortest stretch that is tested for a change
-SIGNIFICANCE = 3.0  # standard errors by which a stretch must miss the rate
 MAX_CANDIDATES = 64  # thresholds at which a metric function is called
 
 
@@ -21,6 +18,10 @@ class Cut(NamedTuple):
 
     score: float
     tied_share: float = 1.0
+
+    def chances(self, scores: np.ndarray) -> np.ndarray:
+        """Each score's chance of raising an alert."""
+        return (scores > self.score) + self.tied_share * (scores == self.score)
 
 
 class Confusion(NamedTuple):
@@ -64,36 +65,11 @@ METRICS: dict[str, Callable[[Confusion], np.ndarray]] = {
 }
 
 
-def rows_for_rate(rate: float) -> int:
-    """How many scores to keep for an alert rate."""
-    return int(np.clip(ALERTS_KEPT / rate, MIN_ROWS, MAX_ROWS))
-
-
 def rows_for_labels(is_positive: np.ndarray) -> int:
     """How many labelled scores to keep: enough to hold a fair number of each side."""
     sides = np.flatnonzero(is_positive), np.flatnonzero(~is_positive)
     oldest = min(side[-POSITIVES_KEPT] if len(side) > POSITIVES_KEPT else 0 for side in sides)
     return int(np.clip(len(is_positive) - oldest, MIN_ROWS, MAX_ROWS))
-
-
-def cut_for_rate(scores: np.ndarray, rate: float) -> tuple[Cut, int]:
-    """Return the cut, and how many of the newest scores it rests on.
-
-    A long stretch gives a steady cut, but is wrong after a change. So the stretch is halved until
-    its cut gives about the right number of alerts on every shorter one (Lepski's method).
-    """
-    rarer = min(rate, 1 - rate)
-    n_sizes = 1 + int(np.log2(max(1, len(scores) * rarer / MIN_ALERTS)))
-    sizes = len(scores) >> np.arange(n_sizes)
-    for i, size in enumerate(sizes.tolist()):
-        newest_first = scores[: -size - 1 : -1]
-        cut, shorter = _quantile(newest_first, rate), sizes[i + 1 :]
-        chances = (newest_first > cut.score) + cut.tied_share * (newest_first == cut.score)
-        shares = np.minimum(np.cumsum(chances)[shorter - 1] / shorter, 1)
-        misses = 2 * np.sqrt(shorter) * abs(np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(rate)))
-        if (misses <= SIGNIFICANCE).all():
-            break
-    return cut, size
 
 
 def cut_for_labels(rows: ScoredRows, precision: float | None, metric: Any) -> Cut | None:
@@ -106,14 +82,14 @@ def cut_for_labels(rows: ScoredRows, precision: float | None, metric: Any) -> Cu
 
 
 def cut_for_precision(scores: np.ndarray, is_positive: np.ndarray, precision: float) -> Cut:
-    """The lowest cut whose precision, less one standard error, is enough; else no alerts.
+    """The lowest cut whose precision, less one standard error and one row, is enough; else no alerts.
 
     Without the margin, the cut would be one at which the rows happened to be lucky.
     """
     cuts, counts = _candidates(scores, is_positive)
     n_alerts = counts.caught + counts.false_alerts
     margin = np.sqrt(n_alerts * precision * (1 - precision))
-    is_enough = counts.caught >= n_alerts * precision + margin
+    is_enough = (counts.caught >= (n_alerts + 1) * precision + margin) | (n_alerts == 0)
     best = counts.caught[is_enough].max()  # raising no alert is always enough
     return Cut(float(cuts[np.argmax(is_enough & (counts.caught == best))]))
 
@@ -129,16 +105,6 @@ def cut_for_metric(scores: np.ndarray, is_positive: np.ndarray, metric: Any) -> 
     truth = is_positive.astype(int)
     values = np.array([metric(truth, (scores >= cut).astype(int)) for cut in cuts], dtype=float)
     return Cut(float(cuts[np.argmax(np.nan_to_num(values, nan=-np.inf))]))
-
-
-def _quantile(scores: np.ndarray, rate: float) -> Cut:
-    wanted = rate * len(scores)
-    place = len(scores) - max(1, round(wanted))
-    score = np.partition(scores, place)[place]
-    n_above, n_tied = np.count_nonzero(scores > score), np.count_nonzero(scores == score)
-    return Cut(
-        float(score), 1.0 if n_tied == 1 else min(1.0, float(wanted - n_above) / int(n_tied))
-    )
 
 
 def _candidates(scores: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray, Confusion]:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from skstream_ep._data.labels import Labels, interleaving
-from skstream_ep._data.slicing import n_rows_of, take_rows
+from skstream_ep._data.training_rows import TrainingRows
 from skstream_ep.threshold._goals import MAX_ROWS
 
 MIN_ROWS = 20  # many estimators cannot learn half of fewer
@@ -15,32 +15,25 @@ N_BLOCKS = 5
 
 
 def rehearsal(
-    estimator: Any, method: str, X: Any, y: np.ndarray, params: dict[str, Any], classes: np.ndarray
-) -> Iterator[tuple[Any, np.ndarray]]:
-    """Yield a copy of the estimator, and the positions of the next rows that it will learn.
+    estimator: Any, method: str, rows: TrainingRows, classes: np.ndarray
+) -> Iterator[tuple[Any, TrainingRows, np.ndarray]]:
+    """Yield a copy of the estimator, the rows it has just learned, and the next rows' positions.
 
     It first learns half of the rows by `method`, which is "fit" or "partial_fit".
     """
-    if len(y) < MIN_ROWS:
+    if len(rows) < MIN_ROWS:
         return
-    labels, codes = Labels.empty().learn(y)
+    labels, codes = Labels.empty().learn(rows.y)
     order = interleaving(codes) if method == "fit" else None
-    order = np.arange(len(y)) if order is None else order
-    start = len(y) - min(len(y) // 2, MAX_ROWS)
-    scout, rows = clone(estimator), order[:start]
-    if len(np.unique(codes[rows])) < len(labels.codes):  # `fit` would shut out the later classes
+    order = np.arange(len(rows)) if order is None else order
+    start = len(rows) - min(len(rows) // 2, MAX_ROWS)
+    scout, learned = clone(estimator), rows.take(order[:start])
+    if len(np.unique(codes[order[:start]])) < len(labels.codes):  # `fit` would shut some out
         method = "partial_fit"
-    for block in np.array_split(order[start:], N_BLOCKS):
-        keywords = {name: _picked(value, rows, len(y)) for name, value in params.items()}
-        if method == "partial_fit":
-            keywords["classes"] = classes
+    for coming in np.array_split(order[start:], N_BLOCKS):
+        keywords = learned.metadata | ({"classes": classes} if method == "partial_fit" else {})
         if np.any(keywords.get("sample_weight", 1)):
-            getattr(scout, method)(take_rows(X, rows), y[rows], **keywords)
+            getattr(scout, method)(learned.X, learned.y, **keywords)
         if hasattr(scout, "classes_"):
-            yield scout, block
-        rows, method = block, "partial_fit"
-
-
-def _picked(value: Any, rows: np.ndarray, n_rows: int) -> Any:
-    is_array = isinstance(value, list) or getattr(value, "shape", ())
-    return take_rows(value, rows) if is_array and n_rows_of(value) == n_rows else value
+            yield scout, learned, coming
+        learned, method = rows.take(coming), "partial_fit"

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
 from inspect import signature
 from typing import Any, Self
 
@@ -13,7 +15,8 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
-from skstream_ep._data.slicing import label_vector, n_rows_of, take_rows
+from skstream_ep._data.slicing import n_rows_of, take_rows
+from skstream_ep._data.training_rows import TrainingRows
 from skstream_ep._utils.guard import Change, changes_model, check_usable, reads_model
 from skstream_ep._utils.parameters import (
     COUNT,
@@ -24,8 +27,8 @@ from skstream_ep._utils.parameters import (
 )
 from skstream_ep._utils.routing import is_routing
 from skstream_ep._utils.state import stamped_pickle
-from skstream_ep.threshold import _goals
-from skstream_ep.threshold._goals import METRICS
+from skstream_ep.threshold._alert_rate import AlertBudget, Anchors
+from skstream_ep.threshold._goals import METRICS, MIN_LABELLED, Cut, cut_for_labels, rows_for_labels
 from skstream_ep.threshold._history import ClassCounts, ScoreLog, row_draws
 from skstream_ep.threshold._rehearsal import rehearsal
 
@@ -154,12 +157,12 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 return self._learn_first("partial_fit", X, y, params)
             check_usable(self)
             self._check_parameters()
-            if len(y := label_vector(X, y)):
-                counts, positions = self._counts.learn(y, classes)
+            if len(rows := TrainingRows.of(X, y, {})):
+                counts, positions = self._counts.learn(rows.y, classes)
                 self._count(counts, is_complete=classes is not None)
-                self._record(self.estimator_, X, positions)
-                self._review()  # a metric function may fail, so the estimator learns last
+                self._before_learning(self.estimator_, X, positions)
                 self.estimator_.partial_fit(X, y, **params)
+                self._after_learning(self.estimator_, rows)
         return self
 
     @changes_model
@@ -172,13 +175,12 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._check_parameters()
         if hasattr(self.estimator_, "adapt"):
             self.estimator_.adapt(X_unlabelled)
-        if self.alert_rate is not None and n_rows_of(X_unlabelled):
+        if self._budget is not None and n_rows_of(X_unlabelled):
             proba = self.estimator_.predict_proba(X_unlabelled)
             if not self._counts.counts.any():  # no label has come since `wrapping`
                 self._count(self._counts.with_usual(proba.sum(axis=0)), is_complete=False)
             if (scores := self._scores_of(proba, self.classes_)) is not None:
-                self._rated, self._n_ahead = self._rated.added(scores), self._n_ahead + len(scores)
-        self._review()
+                self._follow(self._budget.with_unlabelled(scores))
         return self
 
     @available_if(_estimator_has("add_columns"))
@@ -186,6 +188,8 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def add_columns(self, X: Any) -> Self:
         """Let the estimator take in the new columns of `X`, and keep what it has learned."""
         self.estimator_.add_columns(X)
+        if self._budget is not None:
+            self._budget = replace(self._budget, anchors=Anchors())  # they lack the new columns
         return self
 
     @reads_model
@@ -207,13 +211,13 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def decide(self, X: Any, proba: np.ndarray) -> np.ndarray:
         """Return `predict(X)` without scoring again, given `proba` from `predict_proba(X)`."""
         scores, is_alert = self._scores_of(proba, self.classes_), self._is_alert(self.classes_)
-        if self.threshold_ is None or scores is None:
+        if self._cut is None or scores is None:
             return self.classes_[proba.argmax(axis=1)]
-        alerts = scores >= self.threshold_
-        if self._tied_share < 1 and len(tied := np.flatnonzero(scores == self.threshold_)):
-            alerts[tied] = (
-                row_draws(take_rows(*indexable(X), tied), self._n_reviews) < self._tied_share
-            )
+        chances = self._cut.chances(scores)
+        alerts = chances == 1
+        if len(tied := np.flatnonzero(chances % 1)):
+            draws = row_draws(take_rows(indexable(X)[0], tied), int(self._counts.counts.sum()))
+            alerts[tied] = draws < chances[tied]
         return self.classes_[np.where(alerts[:, None] == is_alert, proba, -1).argmax(axis=1)]
 
     @available_if(_estimator_has("explain"))
@@ -228,6 +232,11 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if "label" in signature(explain).parameters and len(arguments) < 2:
             options = {"label": labels} | options
         return (table := explain(X, *arguments, **options)).assign(decision=labels[table["row"]])
+
+    @property
+    def threshold_(self) -> float | None:
+        """The score from which a row raises an alert, or None for want of scores."""
+        return None if self._cut is None else self._cut.score
 
     @property
     def classes_(self) -> np.ndarray:
@@ -276,15 +285,8 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         vars(self).pop("_broken_by", None)
         self.estimator_, self._counts, self._goal = estimator, ClassCounts(), ()
         self._started_with = {"estimator": self.estimator, "pos_label": deepcopy(self.pos_label)}
-        self._n_reviews = 0
-        self._forget_scores()
+        self._log = ScoreLog()
         self._check_parameters()
-
-    def _forget_scores(self) -> None:
-        self.threshold_: float | None = None
-        self._tied_share = 1.0
-        self._labelled = self._rated = ScoreLog()  # for a precision or metric; for an alert rate
-        self._n_ahead = 0  # rows that `adapt` has scored and whose labels are still to come
 
     def _check_parameters(self) -> None:
         refuse_changes(self, self._started_with)
@@ -293,8 +295,17 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._validate_params()
             if len(given := [name for name in GOALS if getattr(self, name) is not None]) > 1:
                 raise ValueError(f"Give one goal, not {' and '.join(given)}; set the rest to None.")
-            self._goal, self._n_ahead, self.threshold_ = goal, 0, None
-            self._labelled = self._rated = self._labelled.unreviewed()
+            self._goal = goal
+            self._start_from(self._log.unreviewed())
+
+    def _start_from(self, log: ScoreLog) -> None:
+        """Set the threshold from these labelled scores alone."""
+        self._log = log
+        self._cut: Cut | None = None
+        self._budget: AlertBudget | None = None
+        self._review()
+        if self.alert_rate is not None:
+            self._follow(AlertBudget(self.alert_rate, self.window_size, log).reviewed())
 
     def _learn_first(self, method: str, X: Any, y: Any, params: dict[str, Any]) -> Self:
         with Change(self) as change:
@@ -302,18 +313,20 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._validate_params()
             self._start(clone(self._template()))
             getattr(self.estimator_, method)(X, y, **params)
-            (X,), y = indexable(X), label_vector(X if hasattr(X, "__len__") else np.asarray(X), y)
-            counts, positions = self._counts.learn(y, self.classes_)
+            metadata = {name: value for name, value in params.items() if name != "classes"}
+            rows = TrainingRows.of(indexable(X)[0], y, metadata)
+            counts, positions = self._counts.learn(rows.y, self.classes_)
             self._count(counts, is_complete=method == "fit" or "classes" in params)
-            for scout, rows in rehearsal(self._template(), method, X, y, params, self.classes_):
-                self._record(scout, take_rows(X, rows), positions[rows])
-            self._review()
+            for scout, learned, coming in rehearsal(self._template(), method, rows, self.classes_):
+                self._after_learning(scout, learned)
+                self._before_learning(scout, take_rows(rows.X, coming), positions[coming])
+            self._after_learning(self.estimator_, rows)
             change.interruptible = False
         return self
 
     def _count(self, counts: ClassCounts, is_complete: bool) -> None:
         if self.pos_label is None and counts.usual != self._counts.usual:
-            self._forget_scores()
+            self._start_from(ScoreLog())
         self._counts = counts
         self.alert_classes_ = counts.alert_classes(self.pos_label, is_complete)
 
@@ -326,35 +339,35 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         alerts = proba[:, self._is_alert(classes)]
         return alerts.sum(axis=1, dtype=float) if 0 < alerts.shape[1] < len(classes) else None
 
-    def _record(self, estimator: Any, X: Any, positions: np.ndarray) -> None:
-        """Note the scores of rows that the estimator has not learned."""
-        n_scored = min(self._n_ahead, len(positions))
-        self._n_ahead -= n_scored
-        if (scores := self._scores_of(estimator.predict_proba(X), estimator.classes_)) is not None:
+    def _score(self, estimator: Any, X: Any) -> np.ndarray | None:
+        return self._scores_of(estimator.predict_proba(X), estimator.classes_)
+
+    def _before_learning(self, estimator: Any, X: Any, positions: np.ndarray) -> None:
+        """Note the rows' scores. `positions` are their labels' among the classes."""
+        if (scores := self._score(estimator, X)) is not None:
             is_positive = self._is_alert(self._counts.labels.classes)[positions]
-            self._labelled = self._labelled.added(scores, is_positive)
-            if self.alert_rate is not None:
-                self._rated = self._rated.added(scores[n_scored:])
+            self._log = self._log.added(scores, is_positive)
+            self._review()  # a metric function may fail, so the estimator has yet to learn
+            if self._budget is not None:
+                self._budget = self._budget.with_labelled(scores)
+
+    def _after_learning(self, estimator: Any, rows: TrainingRows) -> None:
+        if self._budget is not None:
+            self._follow(self._budget.after_learning(rows, partial(self._score, estimator)))
+
+    def _follow(self, budget: AlertBudget) -> None:
+        self._budget, self._cut = budget, budget.cut
 
     def _review(self) -> None:
-        """Drop old scores and set the threshold, if enough new scores have come."""
-        cut = None
-        if self._labelled.is_due():
-            rows = self._labelled.rows()
-            n_rows = self.window_size or _goals.rows_for_labels(rows.is_positive)
-            self._labelled = ScoreLog.of_latest(rows, n_rows)
-            if self.alert_rate is None and len(rows) >= min(n_rows, _goals.MIN_LABELLED):
-                cut = _goals.cut_for_labels(self._labelled.old, self.min_precision, self.metric)
-        if self.alert_rate is not None and self._rated.is_due():
-            rows, n_rows = (
-                self._rated.rows(),
-                self.window_size or _goals.rows_for_rate(self.alert_rate),
-            )
-            cut, n_rows = _goals.cut_for_rate(rows.scores[-n_rows:], self.alert_rate)
-            self._rated = ScoreLog.of_latest(rows, n_rows)
-        if cut is not None:
-            self.threshold_, self._tied_share = cut
-            self._n_reviews += 1
+        """Drop old labelled scores and meet a precision or a metric, if enough new have come."""
+        if self._log.is_due():
+            rows = self._log.rows()
+            n_rows = self.window_size or rows_for_labels(rows.is_positive)
+            self._log = ScoreLog.of_latest(rows, n_rows)
+            if self.alert_rate is None and len(rows) >= min(n_rows, MIN_LABELLED):
+                self._cut = (
+                    cut_for_labels(self._log.old, self.min_precision, self.metric) or self._cut
+                )
 
     def __sklearn_is_fitted__(self) -> bool:
         return "estimator_" in vars(self)

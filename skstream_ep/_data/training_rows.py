@@ -1,4 +1,4 @@
-"""Training rows on their way through a pipeline, and the metadata that goes with them."""
+"""Training rows in the form that the user gave them, with the metadata that goes with them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from skstream_ep._data.slicing import join_rows, label_vector, n_rows_of, slice_
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """Rows in whatever type the user or the last step gave them."""
+    """Rows of any type, for estimators that pass them on to others."""
 
     X: Any
     y: np.ndarray
