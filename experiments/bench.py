@@ -9,14 +9,16 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 from sklearn.metrics import recall_score
 
-from experiments import data
+from experiments import business, data, latency
 from experiments.learners import MOA, Learner, LightGBM, Ours, River, StreamLearn, Task
 from experiments.runner import Experiment
 from skstream_ep.streams import RBF, SEA, Agrawal, ConceptSequence, Hyperplane, Imbalanced
@@ -197,13 +199,14 @@ def plot(scores: pd.DataFrame, speeds: pd.DataFrame, metric: str, path: Path) ->
     figure.savefig(path, dpi=110)
 
 
-def run_group(experiment: Experiment, name: str, absent: set[str]) -> None:
+def run_group(experiment: Experiment, name: str, absent: set[str]) -> pd.DataFrame | None:
+    """Print a group's tables, and return its margins."""
     group, args, quick = GROUPS[name], experiment.args, experiment.quick
-    n_rows = args.rows or (400 if quick else group.n_rows)
+    n_rows = args.rows or (400 if quick else round(args.scale * group.n_rows))
     streams = args.streams or (group.streams[:1] if quick else group.streams)
     streams = [stream for stream in streams if can_load(experiment, stream)]
     if not streams:
-        return
+        return None
     rivals = list(group.contests.values())[: 1 if quick else None]
     peers = [peer for peers in rivals for peer in peers if LEARNERS[peer].library not in absent]
     learners = list(dict.fromkeys([*group.contests, *peers]))
@@ -214,20 +217,67 @@ def run_group(experiment: Experiment, name: str, absent: set[str]) -> None:
         return frame.pivot_table(values, "learner", "stream", sort=False)
 
     scores, speeds, title = table(group.metric), table("speed"), f"{name.capitalize()}:"
+    overall = {
+        "mean": 100 * scores.mean(axis=1, skipna=False),
+        "thousand rows/s": gmean(speeds, axis=1) / 1000,
+    }
     experiment.table(
         f"{title} {TITLES[group.metric]} in %, on up to {n_rows:,} rows",
-        scores.assign(mean=scores.mean(axis=1, skipna=False)),
-        percent=True,
+        (100 * scores).assign(**overall),
     )
-    by_speed = speeds.assign(**{"geometric mean": gmean(speeds, axis=1)}) / 1000
-    experiment.table(f"{title} thousand rows a second", by_speed, digits=1)
+    experiment.table(f"{title} thousand rows a second", speeds / 1000, digits=1)
     if name == "default":
         experiment.table(f"{title} log loss", table("log_loss"), digits=3)
-    if len(against := margins(scores, speeds, group.contests)):
-        experiment.table(f"{title} against the best and the fastest peer on each stream", against)
     path = args.plot if args.plot and name == "default" else experiment.out / f"{name}.png"
     plot(scores, speeds, group.metric, path)
     print(f"Saved {path}", file=sys.stderr)
+    return margins(scores, speeds, group.contests).assign(group=name).set_index("group")
+
+
+def run_business(experiment: Experiment, absent: set[str]) -> None:
+    args = experiment.args
+    if experiment.quick:
+        tables: dict[str, Any] = {"generated": business.generated_table(1500)}
+    else:
+        tables = business.find_tables(experiment.data) if experiment.data else {}
+        tables = {name: tables[name] for name in tables if name in (args.tables or tables)}
+    if not tables:
+        print("Skipping business: --data names no table with `time` and `target`.", file=sys.stderr)
+        return
+    peers = [] if experiment.quick else [peer for peer in business.PEERS if peer not in absent]
+    cell = partial(business.measure, tables, args.table_rows)
+    frame = experiment.run("business", cell, table=list(tables), learner=[business.OURS, *peers])
+    about = f", on up to {args.table_rows:,} rows" if args.table_rows else ""
+    for metric in "ROC AUC", "average precision", "log loss", "CPU seconds":
+        found = frame.pivot_table(metric, "learner", "table", sort=False)
+        mean = gmean(found, axis=1) if metric == "CPU seconds" else found.mean(axis=1)
+        found["geometric mean" if metric == "CPU seconds" else "mean"] = mean
+        experiment.table(f"Business: {metric}{about}", found, digits=2 + (metric == "log loss"))
+
+
+def run_one_row(experiment: Experiment, absent: set[str]) -> None:
+    n_rows = experiment.args.rows or (50 if experiment.quick else 5000)
+
+    def cell(model: str, stream: str, seed: int) -> dict[str, float]:
+        task = load_task(stream, n_rows, seed, experiment.data, experiment.quick)
+        return latency.one_row(task.matrix, task.y, model, "river" not in absent)
+
+    few = slice(1 if experiment.quick else None)
+    streams = ["hyperplane", "sea", "rbf"][few]
+    frame = experiment.run("one-row", cell, model=list(latency.ONE_ROW)[few], stream=streams)
+    times = frame.drop(columns=["stream", "seed"]).groupby("model", sort=False).agg(gmean)
+    if "river" in times:
+        times["times as fast, on arrays"] = times["river"] / times["array"]
+    experiment.table("One row a call: microseconds to predict and learn", times)
+
+
+def run_first_use(experiment: Experiment, absent: set[str]) -> None:
+    if not experiment.quick:
+        frame = experiment.run("first-use", latency.first_use, model=latency.FIRST_USE, seed=[0])
+        experiment.table("First use: seconds", frame.drop(columns="seed"), digits=1)
+
+
+OTHER_GROUPS = {"business": run_business, "one-row": run_one_row, "first-use": run_first_use}
 
 
 def can_load(experiment: Experiment, stream: str) -> bool:
@@ -239,21 +289,36 @@ def can_load(experiment: Experiment, stream: str) -> bool:
     return True
 
 
+def absent_libraries(left_out: list[str]) -> set[str]:
+    remedies = {learner.library: learner.missing() for learner in LEARNERS.values()}
+    remedies["CatBoost"] = None if find_spec("catboost") else "pip install catboost"
+    for library, remedy in remedies.items():
+        if remedy and library not in left_out:
+            print(f"Skipping {library}, which is absent: {remedy}.", file=sys.stderr)
+    return {library for library, remedy in remedies.items() if remedy or library in left_out}
+
+
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
-    parser.add_argument("--streams", nargs="+", help="in place of each group's own streams")
-    parser.add_argument("--rows", type=int, help="in place of each group's own length")
-    parser.add_argument("--without", nargs="+", choices=list(COLOURS)[1:], default=[], help="peers")
-    parser.add_argument("--plot", type=Path, help="where to save the default group's plot")
+    parser, groups = argparse.ArgumentParser(), [*GROUPS, *OTHER_GROUPS]
+    add = parser.add_argument
+    add("--groups", nargs="+", choices=groups, default=groups)
+    add("--streams", nargs="+", help="in place of each group's own streams")
+    add("--rows", type=int, help="in place of each group's own length")
+    add("--scale", type=float, default=1, help="a factor on each group's own length")
+    add("--tables", nargs="+", help="only these business tables")
+    add("--table-rows", type=int, help="only the first rows of each business table")
+    add("--without", nargs="+", choices=[*list(COLOURS)[1:], "CatBoost"], default=[], help="peers")
+    add("--plot", type=Path, help="where to save the default group's plot")
     experiment = Experiment("bench", __doc__, 1, argv, parser, jobs=1, resumes=False)
-    absent = set(experiment.args.without)
-    for learner in LEARNERS.values():
-        if learner.library not in absent and (remedy := learner.missing()):
-            print(f"Skipping {learner.library}, which is absent: {remedy}.", file=sys.stderr)
-            absent.add(learner.library)
+    absent, against = absent_libraries(experiment.args.without), []
     for name in experiment.args.groups:
-        run_group(experiment, name, absent)
+        if name in OTHER_GROUPS:
+            OTHER_GROUPS[name](experiment, absent)
+        elif (found := run_group(experiment, name, absent)) is not None and len(found):
+            against.append(found)
+    if against:
+        title = "Against the best and the fastest peer on each stream"
+        experiment.table(title, pd.concat(against), digits=1)
 
 
 if __name__ == "__main__":

@@ -2,21 +2,23 @@
 
 import argparse
 import io
+import re
 import subprocess
 import sys
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, sleep
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from experiments.business import generated_table
 from experiments.runner import Experiment
-from skstream_ep import MultiHorizonClassifier
-from skstream_ep.cli import main as command
+from experiments.timing_cases import run_command
+from skstream_ep import MultiHorizonClassifier, load, read_stream
 from skstream_ep.streams import Agrawal, Hyperplane
 
 BLOCK = 1000
@@ -24,6 +26,10 @@ STREAMS = {
     "10 numbers": (Hyperplane(n_features=10), 60_000),
     "200 numbers": (Hyperplane(n_features=200), 20_000),
     "6 numbers, 3 words": (Agrawal(4), 60_000),
+}
+LARGE = {
+    "10 numbers": lambda: table(Hyperplane(n_features=10), 50_000),
+    "payments": lambda: generated_table(50_000),
 }
 FORMS = ("csv", "semicolons.csv", "arff", "parquet")
 
@@ -64,9 +70,7 @@ def bare(blocks):
 
 
 def evaluate(path):
-    with redirect_stdout(io.StringIO()):
-        if command(["evaluate", str(path), "--block-size", str(BLOCK)]):
-            raise RuntimeError(f"The command failed on {path}.")
+    run_command("evaluate", path, "--block-size", BLOCK)
 
 
 def seconds(job):
@@ -92,37 +96,72 @@ def speed(stream, n_rows, folder, repeats):
     return {"bare rows/s": n_rows / best["bare"], **shares}
 
 
-def memory(n_bytes, folder):
-    """Peak resident memory of the command, in a process of its own. Linux only."""
-    path = folder / "large.csv"
-    save(table(Hyperplane(n_features=10), 100_000), path)
-    rows = path.read_bytes().partition(b"\n")[2]
+def large_file(path, frame, n_bytes):
+    """Write the rows again and again, and return how many there are."""
+    frame.to_csv(path, index=False)
+    rows, n_copies = path.read_bytes().partition(b"\n")[2], 1
     with path.open("ab") as file:
         while file.tell() < n_bytes:
             file.write(rows)
-    script = (
-        "import sys; from skstream_ep.cli import main; assert not main(sys.argv[1:]); "
-        "print(*[line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line])"
-    )
-    arguments = [sys.executable, "-c", script, "evaluate", str(path)]
-    lines = subprocess.run(
-        arguments, check=True, capture_output=True, text=True
-    ).stdout.splitlines()
+            n_copies += 1
+    return n_copies * len(frame)
+
+
+def watched(*arguments):
+    """Run the command in a process of its own; return its seconds and peak memory. Linux only."""
+    started, peaks = perf_counter(), []
+    process = subprocess.Popen([sys.executable, "-m", "skstream_ep", *arguments], stdout=DEVNULL)
+    while process.poll() is None:
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peaks += [int(size) / 1024 for size in re.findall(r"VmHWM:\s*(\d+)", status)]
+        sleep(0.05)
+    if process.returncode:
+        raise RuntimeError(f"The command failed on {arguments}.")
+    memory = {"peak MiB, halfway": peaks[len(peaks) // 2], "at the end": peaks[-1]}
+    return perf_counter() - started, memory
+
+
+def large_run(name, kind, n_bytes, folder):
+    """A command on a large CSV, start-up included, against the bare model on rows in memory."""
+    frame = LARGE[kind]()
+    small, large, model_file = (folder / file for file in ("small.csv", "large.csv", "m.skse"))
+    frame.to_csv(small, index=False)
+    n_rows = large_file(large, frame, n_bytes)
+    if name == "evaluate":
+        blocks = list(read_stream(small))
+        job, flags = partial(bare, blocks), []
+    else:
+        model_file.unlink(missing_ok=True)
+        run_command("learn", small, "--model-file", model_file)
+        X = next(read_stream(small, block_size=len(frame)))[0]
+        job = partial(load(model_file).predict_proba, X)
+        flags = ["--model-file", model_file, "--keep", X.columns[1], "--output", folder / "s.csv"]
+    bare_speed = len(frame) / min(seconds(job) for _ in range(3))
+    taken, memory = watched(name, large, *flags)
     return {
-        "file GB": path.stat().st_size / 1e9,
-        "peak MiB": int(lines[-1]) / 1024,
-        "run": lines[0],
+        "GB": large.stat().st_size / 1e9,
+        "million rows": n_rows / 1e6,
+        "seconds": taken,
+        "% of the bare model's speed": 100 * n_rows / taken / bare_speed,
+        **memory,
     }
 
 
 def main(argv=None):
     parser = argparse.ArgumentParser()
-    parser.add_argument("--memory", type=float, metavar="GB", help="measure memory on such a CSV")
-    parser.add_argument("--stream", action="append", choices=STREAMS, help="(default: all)")
+    add = parser.add_argument
+    add("--large", type=float, metavar="GB", help="run on a CSV of this size, and watch memory")
+    add("--command", choices=["predict", "evaluate"], default="predict", help="for --large")
+    add("--stream", action="append", choices={*STREAMS, *LARGE}, help="(default: all)")
     e = Experiment("command", __doc__, seeds=3, argv=argv, parser=parser)
     with TemporaryDirectory() as folder:
-        if e.args.memory:
-            e.table("Memory", pd.DataFrame([memory(e.args.memory * 1e9, Path(folder))]))
+        if e.args.large:
+            results = {
+                kind: large_run(e.args.command, kind, e.args.large * 1e9, Path(folder))
+                for kind in LARGE
+                if kind in (e.args.stream or LARGE)
+            }
+            e.table(f"{e.args.command} on a large CSV", pd.DataFrame(results).T, digits=1)
             return
         results = {
             name: speed(stream, 3 * BLOCK if e.quick else n_rows, Path(folder), len(e.seeds))

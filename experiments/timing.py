@@ -8,6 +8,8 @@ import pickle
 import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import process_time
 from typing import Any
 
@@ -17,9 +19,15 @@ from sklearn.base import clone
 
 import skstream_ep
 from experiments.runner import Experiment
+from experiments.timing_cases import CASES
 from skstream_ep.streams import RBF, Agrawal, Hyperplane
 
-NAMES = [name.removesuffix("Classifier") for name in skstream_ep.__all__ if "Classifier" in name]
+NAMES = [
+    name.removesuffix("Classifier")
+    for name in skstream_ep.__all__
+    if name.endswith("Classifier") and name not in ("StreamClassifier", "BlockClassifier")
+]
+PARTS = ["sweep", "limits", "evaluation", "cases"]
 CALL_ROWS = [1, 100, 1000, 10_000, 100_000]
 BLOCK_ROWS, GROWN_BLOCKS = 1000, 12  # a model is timed once its ensemble is full
 MAX_VALUES = 10_000_000
@@ -154,6 +162,18 @@ def evaluation(n_rows: int, block_size: int, seed: int) -> dict:
     return {"prequential over bare": alone / array, "strings over an array": array / strings}
 
 
+def tenfold(n_rows: int, folder: Path, case: str, seed: int) -> dict:
+    """A case's time at the usual size and at ten times that, where it should grow no faster."""
+    usual, large = (CASES[case](n_rows=n, folder=folder) for n in (n_rows, 10 * n_rows))
+    usual()  # compiles
+    first, second = typical_seconds(usual), typical_seconds(large)
+    return {
+        f"ms for {n_rows:,} rows": 1000 * first,
+        f"ms for {10 * n_rows:,}": 1000 * second,
+        "times as long": second / first,
+    }
+
+
 def gaps(times: pd.DataFrame, key: str, usual: Any, proportional: bool) -> pd.DataFrame:
     """Return each time over what the usual case's time implies, worst first, once a model."""
     others = [other for other in KEYS if other != key]
@@ -189,7 +209,10 @@ def report(experiment: Experiment, times: pd.DataFrame) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--models", nargs="+", choices=NAMES, default=NAMES, metavar="NAME")
-    parser.add_argument("--parts", nargs="+", choices=["sweep", "limits", "evaluation"])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--cases", nargs="+", metavar="WORD", help="only cases with such a word")
+    parser.add_argument("--rows", type=int, default=10_000, help="the cases' usual size")
+    parser.add_argument("--long", type=int, default=500_000, help="rows of the limits' stream")
     parser.add_argument("--inputs", nargs="+", choices=["array", "strings"])
     parser.add_argument("--features", nargs="+", type=int)
     parser.add_argument("--classes", nargs="+", type=int)
@@ -198,7 +221,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     experiment = Experiment("timing", __doc__, 1, argv, parser, jobs=1, resumes=False)
     args, quick = experiment.args, experiment.quick
     models = NAMES[:1] if quick and args.models is NAMES else args.models
-    if "sweep" in (args.parts or ["sweep"]):
+    if "sweep" in args.parts:
         times = experiment.run(
             "sweep",
             partial(sweep, CALL_ROWS[:2] if quick else CALL_ROWS, args.budget),
@@ -208,14 +231,23 @@ def main(argv: Sequence[str] | None = None) -> None:
             model=models,
         )
         report(experiment, times)
-    if "limits" in (args.parts or ["limits"]):
-        sizes = (500, 100) if quick else (500_000, 5000)
+    if "limits" in args.parts:
+        sizes = (500, 100) if quick else (args.long, 5000)
         found = experiment.run("limits", partial(limits, *sizes), model=models)
         experiment.table("Limits", found.drop(columns="seed").groupby("model", sort=False).mean())
-    if "evaluation" in (args.parts or ["evaluation"]):
+    if "evaluation" in args.parts:
         cell = partial(evaluation, 200 if quick else 50_000)
         found = experiment.run("evaluation", cell, block_size=[100] if quick else [1, 100, 1000])
         experiment.table("Shares of speed", found.drop(columns="seed").groupby("block_size").mean())
+    if "cases" in args.parts:
+        words = args.cases or (["load"] if quick else [""])
+        cases = [case for case in CASES if any(word in case for word in words)]
+        if not cases:
+            parser.error(f"--cases: the cases are {'; '.join(CASES)}")
+        with TemporaryDirectory() as folder:
+            cell = partial(tenfold, 100 if quick else args.rows, Path(folder))
+            found = experiment.run("cases", cell, case=cases).drop(columns="seed")
+        experiment.table("A raw table", found.groupby("case", sort=False).mean(), digits=1)
 
 
 if __name__ == "__main__":

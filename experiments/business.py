@@ -1,0 +1,143 @@
+"""The default model beside boosted trees that are refitted every period, on business tables.
+
+A table is a Parquet file with the columns `time` and `target`, and perhaps `label_time`.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from time import process_time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
+
+from skstream_ep import MultiHorizonClassifier, prequential
+
+N_PERIODS, UNSCORED_SHARE = 25, 0.2
+PEERS = {"LightGBM": "lightgbm", "CatBoost": "catboost"}
+OURS = "MultiHorizon"
+
+
+class Refitted(ClassifierMixin, BaseEstimator):
+    """What teams do today: refit on all labelled rows, with hour and weekday made by hand.
+
+    Identifiers are native categories. Free text is left out: LightGBM cannot read it, and CatBoost
+    takes hours over it.
+    """
+
+    def __init__(self, library: str) -> None:
+        self.library = library
+
+    def partial_fit(self, X: pd.DataFrame, y: np.ndarray, classes: Any = None) -> "Refitted":
+        if not hasattr(self, "parts_"):
+            words = X.select_dtypes(exclude=["number", "datetime", "datetimetz"])
+            self.texts_ = [c for c in words if words[c].astype(str).str.count(" ").mean() > 4]
+            self.nominal_ = [c for c in words if c not in self.texts_]
+            self.parts_ = []
+        self.parts_.append((self._by_hand(X), y))
+        self.classes_ = np.union1d(getattr(self, "classes_", y), y)
+        self.model_ = None
+        return self
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        if len(self.classes_) == 1:
+            return np.ones((len(X), 1))
+        if self.model_ is None:
+            rows, labels = zip(*self.parts_, strict=True)
+            self.model_ = self._new_model().fit(self._typed(pd.concat(rows)), np.hstack(labels))
+        return self.model_.predict_proba(self._typed(self._by_hand(X)))
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def _by_hand(self, X: pd.DataFrame) -> pd.DataFrame:
+        X = X.drop(columns=self.texts_).fillna(dict.fromkeys(self.nominal_, "?"))
+        for name in X.select_dtypes(["datetime", "datetimetz"]):
+            stamp = X.pop(name).dt
+            X[f"{name}_hour"], X[f"{name}_weekday"] = stamp.hour + stamp.minute / 60, stamp.weekday
+        return X
+
+    def _typed(self, X: pd.DataFrame) -> pd.DataFrame:
+        kind = "category" if self.library == "LightGBM" else object
+        return X.astype(dict.fromkeys(self.nominal_, kind))
+
+    def _new_model(self) -> Any:
+        module = import_module(PEERS[self.library])
+        if self.library == "LightGBM":
+            settings = {"learning_rate": 0.05, "min_child_samples": 50, "reg_lambda": 10}
+            return module.LGBMClassifier(n_estimators=150, n_jobs=1, verbose=-1, **settings)
+        quiet = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
+        return module.CatBoostClassifier(150, 0.1, cat_features=self.nominal_ or None, **quiet)
+
+
+def find_tables(folder: Path) -> dict[str, Path]:
+    """Return the Parquet files under a folder that have a time and a target."""
+    from pyarrow.parquet import read_schema
+
+    paths = sorted(folder.rglob("*.parquet"))
+    return {p.stem: p for p in paths if {"time", "target"} <= set(read_schema(p).names)}
+
+
+def generated_table(n_rows: int, seed: int = 0) -> pd.DataFrame:
+    """Payments, 2,000 a day. Fraud is likelier at night, at some terminals and with some words."""
+    rng = np.random.default_rng(seed)
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n_rows) * 43, unit="s")
+    cards, terminals = rng.integers([[n_rows // 10 + 1], [n_rows // 50 + 1]], size=(2, n_rows))
+    words = rng.zipf(1.3, (n_rows, 8)) % 5000
+    amount = rng.lognormal(3, 1, n_rows).round(2)
+    risk = 2.0 * (time.hour < 5) + 3 * (terminals % 20 == 0) + 2 * (words == 7).any(axis=1) - 5
+    return pd.DataFrame(
+        {
+            "time": time,
+            "card": [f"C{card}" for card in cards],
+            "terminal": [f"T{terminal}" for terminal in terminals],
+            "amount": amount,
+            "note": [" ".join(f"w{word}" for word in row) for row in words.tolist()],
+            "target": (rng.logistic(size=n_rows) < risk + amount / 200).astype(int),
+        }
+    )
+
+
+def measure(
+    tables: dict[str, Any], n_rows: int | None, table: str, learner: str, seed: int
+) -> dict:
+    """Predict each period from the labels that had arrived. The first fifth is not scored."""
+    source = tables[table]
+    X = (pd.read_parquet(source) if isinstance(source, Path) else source).iloc[:n_rows].copy()
+    y = pd.factorize(X.pop("target"), sort=True)[0]
+    hours = max(1, round((X["time"].iloc[-1] - X["time"].iloc[0]) / pd.Timedelta(hours=N_PERIODS)))
+    timing = {"time": "time", "period": f"{hours}h" if hours < 24 else f"{round(hours / 24)}D"}
+    timing |= {"label_time": "label_time"} if "label_time" in X else {}
+    model = MultiHorizonClassifier(random_state=seed) if learner == OURS else Refitted(learner)
+    if learner == OURS:  # so that no compiling is timed
+        head = X[:5000].drop(columns="label_time", errors="ignore")
+        MultiHorizonClassifier().fit(head, y[:5000]).predict_proba(head)
+    truth, proba = [], []
+
+    def on_block(block: Any) -> None:
+        if block.start >= UNSCORED_SHARE * len(y) and learner in block.probabilities:
+            classes, known = block.probabilities[learner]
+            proba.append(np.zeros((len(known), y.max() + 1)))
+            proba[-1][:, classes] = known
+            truth.append(block.y)
+
+    started = process_time()
+    prequential({learner: model}, X, y, on_block=on_block, progress=False, **timing)
+    seconds = process_time() - started
+    return {**scores(np.concatenate(truth), np.concatenate(proba)), "CPU seconds": seconds}
+
+
+def scores(y: np.ndarray, proba: np.ndarray) -> dict[str, float]:
+    """Of the rarer of two classes, or else means over the classes."""
+    classes = np.unique(y) if proba.shape[1] > 2 else [np.bincount(y).argmin()]
+
+    def mean(metric: Any) -> float:
+        return 100 * np.mean([metric(y == k, proba[:, k]) for k in classes])
+
+    return {
+        "ROC AUC": mean(roc_auc_score),
+        "average precision": mean(average_precision_score),
+        "log loss": log_loss(y, proba, labels=range(proba.shape[1])),
+    }
