@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from skstream_ep.io._categories import Categories
-from skstream_ep.io._dates import Dates
-from skstream_ep.io._java_dates import JavaDates
-from skstream_ep.io._numbers import Numbers
+from skstream_ep.io._categories import CategoryColumn
+from skstream_ep.io._dates import DateColumn
+from skstream_ep.io._java_dates import JavaDateColumn
+from skstream_ep.io._numbers import NumberColumn
 from skstream_ep.io._source import BATCH_CELLS, Chunk, TableFile, check_width, show
 from skstream_ep.io._text import TextReader, open_text, parse
 
@@ -57,15 +57,15 @@ class ArffFile(TableFile):
         match [token.lower() for token in kind[:1]] + kind[1:]:
             case ["{", *tokens]:
                 values = [v for v in _cells(tokens[: tokens.index("}")]) if v is not None]
-                return Categories(self.missing, allowed=values), values[0] if values else None
+                return CategoryColumn(self.missing, allowed=values), values[0] if values else None
             case ["numeric" | "real" | "integer", *_]:
-                return Numbers(self.missing), "0"
+                return NumberColumn(self.missing), "0"
             case ["string", *_]:
-                return Categories(self.missing), None
+                return CategoryColumn(self.missing), None
             case ["date"]:
-                return Dates(self.missing), None
+                return DateColumn(self.missing), None
             case ["date", pattern, *_]:
-                return JavaDates(self.missing, _unquote(pattern)), None
+                return JavaDateColumn(self.missing, _unquote(pattern)), None
         raise ValueError(
             f"line {line}: {show(name)} has the type {show(''.join(kind[:1]))}; "
             "numeric, nominal, string and date attributes can be read"

@@ -17,11 +17,13 @@ FEW_VALUES = 20
 _MAX_REMEMBERED = 2000
 _KNOWN_ROWS = 100  # a spelling from earlier rows counts as at least so many
 _WORDS = re.compile(r"[^\d\s]{1,40}(?: [^\d\s]{1,40}){0,3}")
-_KEEP_APART = "name the column in `categorical`"
+_HASHED = (pa.int64(), pa.int32(), pa.float64(), pa.bool_())  # quicker than their text
+_NO_WORDS = pd.CategoricalDtype(pd.Index([], dtype=object))
+_UNLESS = "If they differ, name the column in `categorical`"
 _TYPEWRITER = str.maketrans("\u2019\u2013", "'-")
 
 
-class Categories:
+class CategoryColumn:
     """Converts a column to a pandas categorical.
 
     While the values are few, the dtype changes only for a new one. `allowed` are declared values.
@@ -39,7 +41,7 @@ class Categories:
         self.allowed = None if allowed is None else _tidy(pa.array(allowed, pa.string()))
         self.has_code_na: bool | None = None  # None until other values show it
         self.words = pa.array([], pa.string())
-        self._dtype = pd.CategoricalDtype(pd.Index([], dtype=object))
+        self._dtype = _NO_WORDS
 
     def __call__(self, values: pa.Array) -> pd.Categorical:
         words, indices = self.distinct(values)
@@ -57,10 +59,10 @@ class Categories:
         """What each distinct cell is read as, null if missing, and each row's index or -1."""
         if pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), None, values)
-        coded = values.cast(pa.string()).dictionary_encode()
+        coded = (values if values.type in _HASHED else values.cast(pa.string())).dictionary_encode()
         indices = coded.indices.fill_null(-1).to_numpy()
         missing = [marker for marker in self.missing if marker != "NA" or not self.has_code_na]
-        words = blank_out(_tidy(coded.dictionary), missing)
+        words = blank_out(_tidy(coded.dictionary.cast(pa.string())), missing)
         if self.allowed is not None:
             is_unknown = np.asarray(pc.and_not(words.is_valid(), pc.is_in(words, self.allowed)))
             problem = "is not among the values declared for it"
@@ -134,11 +136,10 @@ class Spellings:
             if spellings := self._by_gist.setdefault(gist, []):
                 usual = spellings[0]
                 n_usual = max(n_rows.get(usual, 0), _KNOWN_ROWS * (usual in known))
-                if usual in self._unused or n_rows[word] <= 1 + n_usual / 20:
+                if usual in self._unused or n_rows[word] <= 1 + n_usual**0.5 / 2:
                     strays[word] = usual
-                    self._warn(
-                        f"{show(word)} is read as {show(usual)}. If they differ, {_KEEP_APART}"
-                    )
+                    if gist not in ("true", "false"):
+                        self._warn(f"{show(word)} is read as {show(usual)}. {_UNLESS}")
                     continue
                 self._warn(f"{show(word)} and {show(usual)} are both common, so they stay apart")
             spellings.append(word)
@@ -166,10 +167,11 @@ def _tidy(words: pa.Array) -> pa.Array:
 
 
 def _gist(word: str) -> str | None:
-    """Fold the usual ways to type a few words. Codes such as "A", "xKq" or "a7" have no gist."""
+    """Fold the usual ways to type a few words, but not the case of codes such as "A" or "xKq"."""
     word = unicodedata.normalize("NFKC", word).translate(_TYPEWRITER)
     if word.endswith(".") and word[-2:-1].isalpha():
         word = word[:-1]
-    is_usual_case = word in (word.lower(), word.upper(), word.capitalize(), word.title())
-    is_word = is_usual_case and len(set(word.lower())) > 1 and _WORDS.fullmatch(word)
-    return word.lower() if is_word else None
+    if not _WORDS.fullmatch(word):
+        return None
+    is_usual_case = word in (word.upper(), word.capitalize(), word.title())
+    return word.lower() if is_usual_case and len(set(word.lower())) > 1 else word

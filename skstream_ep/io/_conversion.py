@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from skstream_ep.io._categories import Categories
+from skstream_ep.io._categories import CategoryColumn
 from skstream_ep.io._labels import LabelColumn
-from skstream_ep.io._numbers import Numbers, plain_together
+from skstream_ep.io._numbers import NumberColumn, plain_together
 from skstream_ep.io._source import BadValue, Chunk, column_of, show
 from skstream_ep.io._survey import Survey
 
@@ -44,12 +44,12 @@ def convert(survey: Survey, batch: Chunk, start: int) -> tuple[pd.DataFrame, np.
 def _refuse_cut_value(values: pa.Array, converter: Any) -> None:
     """A file that ends without a line end may have lost the end of its last value."""
     *above, last = (cell.strip() for cell in values.fill_null("").to_pylist())
-    if isinstance(converter, Numbers) or not last or last in getattr(converter, "missing", ()):
+    if isinstance(converter, NumberColumn) or not last or last in getattr(converter, "missing", ()):
         return
-    earlier = converter.known() if isinstance(converter, Categories | LabelColumn) else ()
+    earlier = converter.known() if isinstance(converter, CategoryColumn | LabelColumn) else ()
     known = {*above, *earlier} - {""}
     has_words = isinstance(converter, LabelColumn) or (
-        isinstance(converter, Categories) and len(known) <= _FEW_WORDS and not last[-1].isdigit()
+        isinstance(converter, CategoryColumn) and len(known) <= _FEW_WORDS and not last[-1].isdigit()
     )
     if has_words:
         is_cut = last not in known and any(word.startswith(last) for word in known)

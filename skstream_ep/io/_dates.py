@@ -34,11 +34,11 @@ _USUAL_ZONES = (
 
 
 @dataclass
-class Dates:
+class DateColumn:
     """Converts a column to datetimes."""
 
     missing: Collection[str] = ()
-    order: str | None = None  # of day and month in 01/02/2024; None until a value shows it
+    date_order: str | None = None  # of 01/02/2024; None until a value shows it
     zone: str | None = None
     is_in_doubt: bool = False
     may_change_offset: bool = False
@@ -52,18 +52,17 @@ class Dates:
         instants = clock_times - duration(np.nan_to_num(offsets))
         if self.zone is None:
             return instants
-        zone = pa.timestamp("us", self.zone).to_pandas_dtype().tz
-        stamps = pd.DatetimeIndex(instants, tz="UTC").tz_convert(zone).array
+        stamps = pd.DatetimeIndex(instants, tz="UTC").tz_convert(self.zone).array.copy()
         if (is_local := np.isnan(offsets) & ~np.isnat(clock_times)).any():
             local = pd.DatetimeIndex(clock_times[is_local])
-            stamps[is_local] = local.tz_localize(zone, np.ones(len(local), bool), "shift_forward")
+            stamps[is_local] = local.tz_localize(stamps.tz, np.ones(len(local), bool), "shift_forward")
         return stamps
 
     def parse(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """Return the times as written, NaT for what is no date, and offsets, NaN for none."""
         fields = extract(values, _DATE)
         seconds, offsets = read_clock(fields)
-        return _days(fields["day"], self.order) + duration(seconds), offsets
+        return _days(fields["day"], self.date_order) + duration(seconds), offsets
 
     def fits(self, values: pa.Array) -> np.ndarray:
         """Which values are dates, with either the day or the month first."""
@@ -72,23 +71,26 @@ class Dates:
 
     def study(self, values: pa.Array) -> None:
         """Take the order of day and month from values that show it, and gather the offsets."""
-        if _plain_iso(values) is not None:
-            return
-        zoned = _zoned_iso(values)
-        if self.order is None and zoned is None:
+        found = self.quickly(values)
+        if self.date_order is None and found is None:
             days = extract(values, _DATE)["day"]
             n_plain, n_dmy, n_mdy = ((~np.isnat(_days(days, order))).sum() for order in _FORMATS)
-            self.order = None if n_dmy == n_mdy else "dmy" if n_dmy > n_mdy else "mdy"
-            self.is_in_doubt = not self.order and (self.is_in_doubt or n_dmy > n_plain)
-        clock_times, offsets = zoned or self.parse(values)
+            self.date_order = None if n_dmy == n_mdy else "dmy" if n_dmy > n_mdy else "mdy"
+            self.is_in_doubt |= bool(n_dmy > n_plain)
+        self.gather_offsets(values, *(found or self.parse(values)))
+
+    def gather_offsets(
+        self, values: pa.Array, clock_times: np.ndarray, offsets: np.ndarray
+    ) -> None:
+        if np.isnan(offsets).all():
+            return
         seen = pd.Series(offsets, clock_times - duration(offsets)).dropna().sort_index()
         seen = seen[seen.index.notna()]
         # The first and last instant of each offset in a day pin down when the clocks change.
         day_and_offset = seen.index.to_numpy("M8[D]").astype(np.int64) + seen.to_numpy() / 1e6
         keys = pd.Index(day_and_offset)
-        if len(seen):
-            self.may_change_offset |= not matches(values[:100], "(?i)(z|utc)$").all()
-            self.offsets.append(seen[~keys.duplicated() | ~keys.duplicated("last")])
+        self.offsets.append(seen[~keys.duplicated() | ~keys.duplicated("last")])
+        self.may_change_offset |= not matches(values[:100], "(?i)(z|utc)$").all()
 
     def settle_zone(self) -> None:
         """Choose a zone in which every time reads as it was written; failing that, UTC."""
@@ -119,7 +121,7 @@ class Dates:
         return _zoned_iso(values) if stamps is None else (stamps, np.full(len(stamps), np.nan))
 
     def explain(self, values: pa.Array, bad: np.ndarray) -> None:
-        if self.order is None:
+        if self.date_order is None:
             doubt = "could have the day or the month first; set `date_order` to dmy or mdy"
             refuse(values, bad & self.fits(values), doubt)
         refuse(values, bad, f"is not a date like the others in its column. {REMEDY}")
@@ -134,7 +136,7 @@ class Dates:
 
 
 @dataclass
-class Clock:
+class ClockColumn:
     """Converts times of day to seconds since midnight."""
 
     missing: Collection[str] = ()

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._dialect import Dialect, Records
+from skstream_ep.io._dialect import Dialect, SplitRows
 from skstream_ep.io._header import TextRow, below_titles, filled_width, find_header
-from skstream_ep.io._source import Chunk, TableFile, check_width, show
+from skstream_ep.io._source import MAX_COLUMNS, Chunk, TableFile, check_width, show
 from skstream_ep.io._text import MAX_LINE_LENGTH, open_text
 
 _HEAD_LINES, _LEAST_HEAD_LINES, _HEAD_LENGTH = 200, 30, 2**18
@@ -81,11 +81,13 @@ class DelimitedFile(TableFile):
     def _rows(self, head: list[str], first_line: int) -> list[TextRow]:
         """The rows at the top that are not empty, each with as many cells as it has."""
         text = "".join(head)
-        width = int(self.dialect.split(text, 1).widths.max(initial=1))
-        check_width(width // 2)  # with room for padding; the names are counted later
-        cells, widths, starts, n_lines, n_open = self.dialect.split(text, width)
+        split = self.dialect.split(text, min(head[-1].count(self.dialect.separator) + 1, 200))
+        if (width := int(split.widths.max(initial=0))) > split.cells.num_columns:
+            check_width(width, spare=MAX_COLUMNS)  # for padding; the names are counted later
+            split = self.dialect.split(text, width)
+        cells, widths, starts, n_lines, n_open = split
         joined = pc.utf8_trim_whitespace(pa.chunked_array(c.combine_chunks() for c in cells))
-        grid = joined.to_numpy().reshape(width, -1).T.tolist()
+        grid = joined.to_numpy().reshape(cells.num_columns, -1).T.tolist()
         rows = zip((starts + first_line).tolist(), grid, widths, strict=True)
         filled = [TextRow(line, row[:n]) for line, row, n in rows if any(row)]
         if not filled:
@@ -108,22 +110,22 @@ class DelimitedFile(TableFile):
             text.skip(line - 1)
             for piece, share, lacks_line_end in text.pieces(self.width):
                 piece = unfinished + piece
-                records = self.dialect.split(piece, self.width, self.nulls)
-                cells, lines = self._table_rows(records, piece, line)
+                split = self.dialect.split(piece, self.width, self.nulls)
+                cells, lines = self._table_rows(split, piece, line)
                 if len(lines):
-                    is_last_line = lines[-1] == line + records.n_lines - 1
+                    is_last_line = lines[-1] == line + split.n_lines - 1
                     yield Chunk(cells, lines, share, bool(lacks_line_end and is_last_line))
-                line += records.n_lines
-                n_open = records.open_lines
-                unfinished = piece.split("\n", records.n_lines)[-1] if n_open else ""
+                line += split.n_lines
+                n_open = split.open_lines
+                unfinished = piece.split("\n", split.n_lines)[-1] if n_open else ""
                 if len(unfinished) > MAX_LINE_LENGTH:
                     break
         if unfinished:
             raise _open_quote(line)
 
-    def _table_rows(self, records: Records, piece: str, line: int) -> tuple[pa.Table, np.ndarray]:
+    def _table_rows(self, split: SplitRows, piece: str, line: int) -> tuple[pa.Table, np.ndarray]:
         """Pass over empty rows, and refuse those that are no rows of the table."""
-        cells, widths, starts, n_lines, _ = records
+        cells, widths, starts, n_lines, _ = split
         n_names, is_row = len(self.names), np.ones(len(starts), bool)
         if n_lines > len(starts) and (runaway := self.dialect.runaway_quote(piece)) is not None:
             raise _open_quote(line + runaway)

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from skstream_ep.io._text import parse
 
 _SEPARATORS = "\t;|,"
-_SAMPLE_LENGTH = 2**15
+_SAMPLE_LENGTH = 2**14
 _STAND_IN = "\x1f"  # for a separator of several bytes, which Arrow does not take
 
 
-class Records(NamedTuple):
+class SplitRows(NamedTuple):
     """The rows of a piece of text, padded to one width. A longer row is left empty."""
 
     cells: pa.Table
@@ -35,11 +35,13 @@ class Dialect:
     def find(cls, head: list[str], separator: str | None) -> "Dialect":
         lines = [line for line in head if line.strip()]
         lines = lines[len(lines) // 2 :] if len(lines) > 20 else lines  # clear of any title
-        sample = "".join(head)
+        sample = "".join(head).replace("\0", "")
         # Spaces and rare marks turn up in prose, so a mark that most lines have comes first.
         shares = {mark: np.mean([mark in line for line in lines]) for mark in _SEPARATORS + " "}
         marks = [mark for mark in _SEPARATORS if shares[mark] > 0.5]
-        marks = [separator] if separator else marks or [mark for mark in shares if shares[mark]]
+        steady = [mark for mark in marks if len({line.count(mark) for line in head}) == 1]
+        rare = [mark for mark in shares if shares[mark]]
+        marks = [separator] if separator else steady or marks or rare
         if len(marks) < 2 and ('"' in sample or "'" not in sample):
             return cls(marks[0] if marks else ",")
         from clevercsv import Detector  # takes longer to import than a small file takes to read
@@ -48,7 +50,7 @@ class Dialect:
         quote = "'" if found and found.quotechar == "'" and '"' not in sample else '"'
         return cls(found.delimiter if found and found.delimiter else [*marks, ","][0], quote)
 
-    def split(self, piece: str, width: int, nulls: Collection[str] = ()) -> Records:
+    def split(self, piece: str, width: int, nulls: Collection[str] = ()) -> SplitRows:
         separator = self.separator if self.separator.isascii() else _STAND_IN
         dialect = {"delimiter": separator, "quote_char": self.quote, "newlines_in_values": True}
         # The added line is a last row of its own, unless an open quote takes it in.
@@ -75,7 +77,7 @@ class Dialect:
             columns = [pc.replace_substring(c, separator, self.separator) for c in cells.columns]
             cells = pa.table(columns, cells.column_names)
         n_closed = int(spans.sum())
-        return Records(cells, widths, spans.cumsum() - spans, n_closed, n_lines - 1 - n_closed)
+        return SplitRows(cells, widths, spans.cumsum() - spans, n_closed, n_lines - 1 - n_closed)
 
     def is_empty_row(self, line: str) -> bool:
         return not re.sub(rf"{self.quote}\s*{self.quote}|{re.escape(self.separator)}|\s", "", line)

@@ -8,55 +8,62 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._categories import FEW_VALUES, Categories
-from skstream_ep.io._dates import Clock, Dates
-from skstream_ep.io._numbers import Numbers, common_unit, is_any_number, rounded_identifiers
+from skstream_ep.io._categories import FEW_VALUES, CategoryColumn
+from skstream_ep.io._dates import ClockColumn, DateColumn
+from skstream_ep.io._numbers import NumberColumn, common_unit, is_any_number, rounded_identifiers
 from skstream_ep.io._source import matches, show
 
 _LOOKS_NUMERIC = r"^\PL{0,3}\pN|^[A-Za-z]{3,9}\.? \d"
 _IP_ADDRESS = r"^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$"
+_CODE = r"^([A-Z]+-?)?\d+$"  # 77 beside A1
 _VERSION = r"^[1-9]?\d\.[1-9]?\d\.[1-9]?\d$"
 
 
 def guess(
     name: str, values: pa.Array, missing: Collection[str], date_order: str | None, is_target: bool
-) -> Numbers | Dates | Clock | Categories:
+) -> NumberColumn | DateColumn | ClockColumn | CategoryColumn:
     """Return a converter for `values`, which are trimmed and not missing."""
-    floats = Numbers().plain(values)
+    floats = NumberColumn().plain(values)
     if floats is not None:
         is_code = _is_padded(values, floats) or rounded_identifiers(values, floats).any()
-        return Categories() if is_code else Numbers(missing)
-    if Numbers(decimal=",").plain(values) is not None:
-        return Numbers(missing)
-    if Dates().quickly(values):
-        return Dates(missing)
-    if not matches(values, _LOOKS_NUMERIC).any():
-        return Categories(words_only=True)
+        return CategoryColumn() if is_code else NumberColumn(missing)
+    if NumberColumn(decimal=",").plain(values) is not None:
+        return NumberColumn(missing)
+    if DateColumn().quickly(values):
+        return DateColumn(missing)
+    words = pc.unique(values)
+    # The first pattern spares most columns the second, which is slow to compile.
+    if not (matches(words, "[^ -/:-~]").any() and matches(words, _LOOKS_NUMERIC).any()):
+        return CategoryColumn(words_only=True)
     if matches(values, _IP_ADDRESS).mean() > 0.5 or _are_versions(values, date_order):
-        return Categories()
+        return CategoryColumn()
     unit = ("", "") if is_target else _unit(values)
-    numbers = Numbers(missing, unit=unit)
+    numbers = NumberColumn(missing, unit=unit)
     fits = is_any_number(numbers.bare(values))
-    if _is_typed(values, fits):
-        digits = Numbers().plain(values.filter(fits))
+    if _is_typed(values, fits) and not matches(words, _CODE).all():
+        digits = NumberColumn().plain(values.filter(fits))
         is_code = digits is not None and _is_padded(values.filter(fits), digits)
-        return Categories() if is_code else numbers
-    if _is_typed(values, Dates().fits(values), is_date=True):
-        return Dates(missing)
-    if _is_typed(values, ~np.isnan(Clock().parse(values)), is_date=True):
-        return Clock(missing)
+        return CategoryColumn() if is_code else numbers
+    if _is_typed(values, DateColumn().fits(values), is_date=True):
+        return DateColumn(missing)
+    if _is_typed(values, ~np.isnan(ClockColumn().parse(values)), is_date=True):
+        return ClockColumn(missing)
     if _n_distinct(values, fits) > FEW_VALUES:
         warnings.warn(
             f"Column {show(name)} mixes numbers and text, such as {show(values[fits.argmin()])}, "
             "so it is read as categories",
             stacklevel=2,
         )
-    return Categories()
+    return CategoryColumn()
 
 
 def _is_padded(values: pa.Array, floats: np.ndarray) -> bool:
     """Leading zeros mark codes, but not days, months, or amounts that are most often zero."""
-    if (floats != np.floor(floats)).any() or not matches(values, r"^0\d\d+$").any():
+    if (floats != np.floor(floats)).any() or not pc.starts_with(values, "0").true_count:
+        return False
+    n_padded = matches(values, r"^0\d\d+$").sum()
+    is_stray = n_padded <= len(values) // 500 + (len(values) > FEW_VALUES)
+    if not n_padded or (is_stray and len(pc.unique(pc.binary_length(values))) > 1):
         return False
     numbers, counts = np.unique(floats, return_counts=True)
     is_often_zero = numbers[0] == 0 and counts[0] >= max(len(floats) / 10, FEW_VALUES)
@@ -76,7 +83,7 @@ def _are_versions(values: pa.Array, date_order: str | None) -> bool:
         return False
     n_days = len({value.partition(".")[0] for value in pc.unique(values).to_pylist()})
     could_be_days = date_order == "dmy" or n_days > 12 or matches(values, "^.{8}$").all()
-    return not could_be_days or np.isnat(Dates(order="dmy").parse(values)[0]).mean() > 0.01
+    return not could_be_days or np.isnat(DateColumn(date_order="dmy").parse(values)[0]).mean() > 0.01
 
 
 def _is_typed(values: pa.Array, fits: np.ndarray, is_date: bool = False) -> bool:
@@ -102,7 +109,7 @@ def _n_distinct(values: pa.Array, mask: np.ndarray) -> int:
 def is_row_index(values: pa.Array) -> bool:
     """Whether an unnamed column counts or names the rows, rather than measuring them."""
     values = values.cast(pa.string())
-    floats = Numbers().plain(values)
+    floats = NumberColumn().plain(values)
     if floats is not None and np.sum(floats[1:] == floats[:-1] + 1) > 0.8 * len(floats):
         return True  # it may start again, where frames were joined
     has_fractions = matches(values, r"^-?\d*[.,]\d*[1-9]\d*$").any()

@@ -3,7 +3,8 @@
 import re
 import warnings
 from collections.abc import Collection, Iterable
-from itertools import takewhile
+from functools import cache
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from skstream_ep.io._source import show
@@ -19,7 +20,10 @@ class TextRow(NamedTuple):
 
 
 def filled_width(cells: list[str]) -> int:
-    return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)
+    n = len(cells)
+    while n and not cells[n - 1]:
+        n -= 1
+    return n
 
 
 def find_header(
@@ -30,9 +34,9 @@ def find_header(
     missing: Collection[str],
 ) -> int | None:
     """Return the header's index in `rows`, or None. `expected` are names that it should hold."""
-    wanted = {name.casefold() for name in expected}
-    n_wanted = [len(wanted.intersection(map(str.casefold, row.cells))) for row in rows]
-    full = [i for i, row in enumerate(rows) if _could_be_header(row.cells, width)]
+    missing, wanted = set(missing), {name.casefold() for name in expected}
+    full = list(islice((i for i, row in enumerate(rows) if _could_be_header(row.cells, width)), 20))
+    n_wanted = {i: len(wanted.intersection(map(str.casefold, rows[i].cells))) for i in full}
     if not full:
         return 0 if is_certain else None
     if n_wanted[top := max(full, key=n_wanted.__getitem__)] > 1:
@@ -40,9 +44,10 @@ def find_header(
     figures = {
         position: set(cells)
         for position, cells in enumerate(_columns(rows[(full[0] + len(rows) + 1) // 2 :], width))
-        if _mostly([bool(_FIGURE.match(cell)) for cell in cells if cell not in missing])
+        if _mostly_figures([cell for cell in cells if cell not in missing][:25])
     }
 
+    @cache
     def compare(index: int) -> tuple[list[bool], list[bool], int]:
         """Which cells differ from the figures below, which words recur, and how many stand out."""
         below = _columns(rows[index + 1 :], width)
@@ -112,8 +117,8 @@ def _columns(rows: list[TextRow], width: int) -> list[tuple[str, ...]]:
     return list(zip(*(c[:_MAX_COMPARED] for _, c in rows if len(c) == width), strict=True))
 
 
-def _mostly(truths: list[bool]) -> bool:
-    return 2 * sum(truths) > len(truths)
+def _mostly_figures(cells: list[str]) -> bool:
+    return 2 * sum(bool(_FIGURE.match(cell)) for cell in cells) > len(cells)
 
 
 def _is_like(cell: str, figures: set[str]) -> bool:

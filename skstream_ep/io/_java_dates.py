@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._dates import OFFSET, Dates, duration, extract, figures, read_clock, to_days
+from skstream_ep.io._dates import OFFSET, DateColumn, duration, extract, figures, read_clock, to_days
 from skstream_ep.io._source import refuse, show
 
 _NUMBERS = {"y": "year", "M": "month", "d": "day", "D": "ordinal", "m": "minute", "s": "second"}
@@ -19,27 +19,27 @@ _WORDS |= dict.fromkeys("zZX", rf"(?P<utc>[a-z]*)(?:{OFFSET})?")
 _DAY_FORMATS = {"year": "%Y", "month": "%m", "name": "%b", "day": "%d", "ordinal": "%j"}
 _ZONE_HOURS = {
     "": 0, "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2,
-    "eet": 2, "eest": 3, "msk": 3, "ist": 5.5, "hkt": 8, "sgt": 8, "awst": 8, "jst": 9, "kst": 9,
+    "eet": 2, "eest": 3, "msk": 3, "hkt": 8, "sgt": 8, "awst": 8, "jst": 9, "kst": 9,
     "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "brt": -3,
     "ast": -4, "adt": -3, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6,
     "pst": -8, "pdt": -7, "akst": -9, "akdt": -8, "hst": -10,
 }  # fmt: skip
 
 
-class JavaDates(Dates):
+class JavaDateColumn(DateColumn):
     """Java differs from strptime in short years, milliseconds, hours from 1 and zone names."""
 
     def __init__(self, missing: Collection[str], pattern: str) -> None:
-        super().__init__(missing, order="declared")
+        super().__init__(missing)
         self.pattern, self.widths = pattern, dict[str, int]()
-        self.regex = "^" + re.sub(r"'[^']*'|([A-Za-z])\1*|.", self._translated, pattern) + "$"
+        self.regex = "^" + re.sub(r"''|'(?:[^']|'')*'|([A-Za-z])\1*|.", self._translated, pattern) + "$"
         groups = re.findall(r"\(\?P<(\w+)>", self.regex)
         if not groups or len(set(groups)) < len(groups):
             raise ValueError(f"the date format {show(pattern)} must give each part once")
 
     def _translated(self, part: re.Match[str]) -> str:
         if (letter := part[1]) is None:
-            return re.escape(part[0].lower().strip("'") or "'")
+            return re.escape(part[0].lower().strip("'").replace("''", "'") or "'")
         width = self.widths[letter] = len(part[0])
         if letter in _NUMBERS and (letter != "M" or width < 3):
             abuts = part.string[part.end() : part.end() + 1] in _NUMBERS
@@ -52,8 +52,9 @@ class JavaDates(Dates):
 
     def parse(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         fields = defaultdict(lambda: pa.repeat("", len(values)), extract(values, self.regex))
-        if "k" in self.widths:
-            fields["hour"] = pc.if_else(pc.equal(fields["hour"], "24"), "0", fields["hour"])
+        for letter, midnight in ("k", "24"), ("h", "12"):
+            if letter in self.widths:
+                fields["hour"] = pc.if_else(pc.equal(fields["hour"], midnight), "0", fields["hour"])
         seconds, offsets = read_clock(fields)
         # More than three S can only be meant as a fraction.
         seconds = seconds + figures(fields["milli"]) / 10 ** max(self.widths.get("S", 0), 3)
@@ -78,6 +79,9 @@ class JavaDates(Dates):
         )
         is_too_late = later > (pd.Timestamp.now() + pd.DateOffset(years=20)).to_datetime64()
         return np.where(is_too_late, earlier, later)
+
+    def study(self, values: pa.Array) -> None:
+        self.gather_offsets(values, *self.parse(values))
 
     def quickly(self, values: pa.Array) -> None:
         return None

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._categories import FEW_VALUES, Categories
-from skstream_ep.io._numbers import EXACT_BELOW, Numbers
+from skstream_ep.io._categories import FEW_VALUES, CategoryColumn
+from skstream_ep.io._numbers import EXACT_BELOW, NumberColumn
 from skstream_ep.io._source import BadValue, refuse
 
 MAX_CLASSES = 1000
@@ -25,9 +25,9 @@ class LabelColumn:
     Without a kind, the first labels decide between the last two.
     """
 
-    categories: Categories
+    categories: CategoryColumn
     kind: str | None
-    numbers: Numbers
+    numbers: NumberColumn
     learned: list[str]  # the labels of earlier files
     allow_missing: bool = False
     written: dict[Any, str] = field(default_factory=dict)  # each label's first spelling

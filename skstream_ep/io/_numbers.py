@@ -27,7 +27,7 @@ _PLAINLY_A_FRACTION = re.compile(r"-?(0[.,]\d+|\d+[.,](\d\d?|\d{4,}))")
 
 
 @dataclass
-class Numbers:
+class NumberColumn:
     """Converts a column to floats."""
 
     missing: Collection[str] = ()
@@ -71,7 +71,9 @@ class Numbers:
             buffers = [nulls, offsets, pa.py_buffer(text.replace(b",", b"."))]
             values = pa.Array.from_buffers(kind, len(values), buffers)
         with suppress(pa.ArrowInvalid):
-            if is_text(values):  # a failing cast formats a message for every bad value
+            if (
+                is_text(values) and len(values) > 500
+            ):  # a failing cast formats a message for every bad value
                 values[:8].cast(pa.float64())
             return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return None
@@ -83,8 +85,9 @@ class Numbers:
 
     def study(self, values: pa.Array) -> None:
         """Take the decimal mark from values that show it, or note that they leave it in doubt."""
-        marks = [] if self.decimal else [m for m in ".," if m.encode() in _buffers(values)[2]]
-        first = values[:10].drop_null().to_pylist() if len(marks) == 1 else []
+        text = b"" if self.decimal else _buffers(values)[2]
+        marks = [mark for mark in ".," if mark.encode() in text]
+        first = filter(None, values[:10].to_pylist()) if len(marks) == 1 else []
         if any(map(_PLAINLY_A_FRACTION.fullmatch, first)):
             self.decimal = marks[0]
         elif marks:
@@ -94,7 +97,6 @@ class Numbers:
             if only_point or only_comma:
                 self.decimal = "." if only_point >= only_comma else ","
             self.is_in_doubt |= self.expects_comma or "," in marks
-        self.is_in_doubt &= not self.decimal
 
     def bare(self, values: pa.Array) -> pa.Array:
         """Remove the unit, and bring digits and minus signs to their plain form."""
@@ -133,7 +135,7 @@ def plain_together(
     """
     groups = defaultdict(list)
     for name, converter in converters.items():
-        if isinstance(converter, Numbers) and not any(converter.unit):
+        if isinstance(converter, NumberColumn) and not any(converter.unit):
             groups[converter.decimal, columns[name].type].append(name)
     for names in groups.values():
         converter, values = converters[names[0]], pa.concat_arrays([columns[n] for n in names])

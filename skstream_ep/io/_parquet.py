@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import types
 
-from skstream_ep.io._categories import Categories, Spellings
-from skstream_ep.io._dates import Dates
-from skstream_ep.io._numbers import Numbers
+from skstream_ep.io._categories import CategoryColumn, Spellings
+from skstream_ep.io._dates import DateColumn
+from skstream_ep.io._numbers import NumberColumn
 from skstream_ep.io._source import BATCH_CELLS, Chunk, TableFile, check_width
 
 
@@ -23,20 +24,20 @@ class ParquetFile(TableFile):
             super().__init__(path, n_rows=file.metadata.num_rows, place="row")
             schema = file.schema_arrow
             index = (schema.pandas_metadata or {}).get("index_columns", [])
-        names, kinds = schema.names, schema.types
-        stored = [i for i, name in enumerate(names) if not name.startswith("__index_level_")]
-        if "__index_level_0__" in names and len(index) == 1:
-            stored.append(names.index("__index_level_0__"))
-        self.stored = sorted(stored, key=lambda i: names[i] not in index)
-        # A named range of whole numbers is stored as its bounds alone.
-        self.ranges = [i for i in index if isinstance(i, dict) and i["name"] is not None]
-        columns = [(str(each["name"]), pa.int64()) for each in self.ranges]
-        columns += [(names[i].removeprefix("__index_level_0__"), kinds[i]) for i in self.stored]
+            names, kinds = schema.names, schema.types
+            stored = [i for i, name in enumerate(names) if not name.startswith("__index_level_")]
+            if "__index_level_0__" in names and len(index) == 1:
+                stored.append(names.index("__index_level_0__"))
+            self.stored = sorted(stored, key=lambda i: names[i] not in index)
+            # A named range of whole numbers is stored as its bounds alone.
+            self.ranges = [i for i in index if isinstance(i, dict) and i["name"] is not None]
+            columns = [(str(each["name"]), pa.int64()) for each in self.ranges]
+            columns += [(names[i].removeprefix("__index_level_0__"), kinds[i]) for i in self.stored]
+            self.declared = {i: _converter(kind, missing) for i, (_, kind) in enumerate(columns)}
+        self.names = [name for name, _ in columns]
         check_width(len(columns))
         if not columns:
             raise ValueError("it has no columns")
-        self.names = [name for name, _ in columns]
-        self.declared = {i: _converter(kind, missing) for i, (_, kind) in enumerate(columns)}
 
     def chunks(self) -> Generator[Chunk, None, None]:
         start, size = 0, min(max(BATCH_CELLS // len(self.names), 200), 2**14)
@@ -63,19 +64,21 @@ def _opened(path: Path) -> Iterator[Any]:
             yield parquet.ParquetFile(
                 file, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
             )
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
             raise ValueError(f"it is not a readable Parquet file ({error})") from error
 
 
 def _converter(kind: pa.DataType, missing: Collection[str]) -> Any:
     """Return None for a type that no model can use, which is an error unless it is dropped."""
     if types.is_timestamp(kind) or types.is_date(kind):
-        return Dates(missing, zone=getattr(kind, "tz", None))
+        if zone := getattr(kind, "tz", None):
+            pd.DatetimeTZDtype("us", zone)  # raises if it is unknown
+        return DateColumn(missing, zone=zone)
     if types.is_boolean(kind):  # which a schema may know as True or TRUE
-        return Categories(missing, spellings=Spellings(""))
+        return CategoryColumn(missing, spellings=Spellings(""))
     if types.is_dictionary(kind) or _is_text(kind):
-        return Categories(missing)
-    return Numbers(missing) if types.is_primitive(kind) or types.is_decimal(kind) else None
+        return CategoryColumn(missing)
+    return NumberColumn(missing) if types.is_primitive(kind) or types.is_decimal(kind) else None
 
 
 def _is_text(kind: pa.DataType) -> bool:

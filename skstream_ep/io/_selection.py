@@ -68,12 +68,10 @@ class Selection:
         self.positions: dict[str | None, int | None] = {}  # by the schema's name; None if absent
         exact = {column.name for column in schema.features}
         for column in schema.features:
-            name = names.get(column.name)
             if column.name is not None:
-                is_anothers = name != column.name and name in exact
-                self.positions[column.name] = (
-                    None if is_anothers else names.positions.get(name or "")
-                )
+                name = names.get(column.name)
+                is_absent = name is None or (name != column.name and name in exact)
+                self.positions[column.name] = None if is_absent else names.positions[str(name)]
         taken = set(self.positions.values())
         dropped = names.find_all(drop, "drop", schema.dropped)
         for name in dropped:
@@ -161,11 +159,9 @@ class Selection:
                 if column.type not in (None, "category", "text"):
                     raise ValueError(
                         f"the schema has {show(column.name)} as {column.type}, which `categorical` "
-                        "cannot change"
+                        "cannot change; start a new schema or model with it"
                     )
-                self.schema.categorical = list(
-                    dict.fromkeys([*self.schema.categorical, column.name])
-                )
+                self.schema.categorical = sorted({*self.schema.categorical, column.name})
 
 
 def _listed(names: list[str]) -> str:

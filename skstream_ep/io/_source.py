@@ -3,6 +3,7 @@
 from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,8 +95,8 @@ def refuse(values: pa.Array, bad: Any, problem: str) -> None:
         raise BadValue(row, f"{show(values[row])} {problem}")
 
 
-def check_width(width: int) -> None:
-    if width > MAX_COLUMNS + 1:
+def check_width(width: int, spare: int = 0) -> None:
+    if width > MAX_COLUMNS + 1 + spare:
         raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,} and the target")
 
 
@@ -108,8 +109,13 @@ def matches(values: pa.Array, pattern: str) -> np.ndarray:
 
 
 def blank_out(values: pa.Array, missing: Collection[str]) -> pa.Array:
-    is_missing = pc.is_in(values, pa.array(list(missing), pa.string()))
+    is_missing = pc.is_in(values, options=_lookup(tuple(missing)))
     return pc.if_else(is_missing, None, values) if is_missing.true_count else values
+
+
+@lru_cache
+def _lookup(words: tuple[str, ...]) -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(pa.array(words, pa.string()))
 
 
 def trimmed(values: pa.Array, missing: Collection[str]) -> pa.Array:

@@ -1,6 +1,6 @@
 """Choose each column's converter before any row is handed out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,11 +10,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._categories import FEW_VALUES, Categories, Spellings
-from skstream_ep.io._dates import Clock, Dates
+from skstream_ep.io._categories import CategoryColumn, Spellings
+from skstream_ep.io._dates import ClockColumn, DateColumn
 from skstream_ep.io._guess import guess
-from skstream_ep.io._labels import LabelColumn, are_distinct
-from skstream_ep.io._numbers import Numbers, rounded_identifiers
+from skstream_ep.io._labels import MAX_CLASSES, LabelColumn, are_distinct
+from skstream_ep.io._numbers import NumberColumn, rounded_identifiers
 from skstream_ep.io._schema import ColumnSchema, Schema
 from skstream_ep.io._source import (
     BadValue,
@@ -29,7 +29,7 @@ from skstream_ep.io._source import (
 
 MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 _MISSING_AMONG_FIGURES = ("None", "none", "na", "NaT")
-_TYPES = {Numbers: "number", Clock: "number", Dates: "date", Categories: "category"}
+_TYPES = {NumberColumn: "number", ClockColumn: "number", DateColumn: "date", CategoryColumn: "category"}
 
 
 def markers(missing: list[str] | None, is_delimited: bool) -> list[str]:
@@ -62,7 +62,7 @@ class Survey:
         for name, column in self.columns.items():
             if column is not self.schema.target:
                 found[name] = converter = found[name] or self._default(column)
-                if isinstance(converter, Dates):
+                if isinstance(converter, DateColumn):
                     converter.zone = converter.zone or column.zone
                     converter.settle_zone()
         self.labels = self._labels(self.schema.target)
@@ -72,7 +72,7 @@ class Survey:
     def nulls(self) -> list[str]:
         """The markers that mean "missing" in every column."""
         converters = [*self.converters.values(), self.labels.categories]
-        has_code_na = any(isinstance(c, Categories) and c.has_code_na for c in converters)
+        has_code_na = any(isinstance(c, CategoryColumn) and c.has_code_na for c in converters)
         return [marker for marker in self.missing if marker != "NA" or not has_code_na]
 
     def has_values(self, cells: pa.Array) -> bool:
@@ -81,7 +81,9 @@ class Survey:
     def _is_empty(self, name: str, converter: Any) -> bool:
         if converter is None or self.is_delimited:
             return converter is None
-        return not self.has_values(column_of(self.file.sample, self.positions[name]))
+        return column_of(self.file.sample, self.positions[name]).null_count == len(
+            self.file.sample.lines
+        )
 
     def _found(self) -> dict[str, Any]:
         """Each column's converter, or None if the whole file gives it no value."""
@@ -91,7 +93,8 @@ class Survey:
         for batch in chain([self.file.sample], later):
             for name in unclear:
                 found[name] = self._study(name, found[name], column_of(batch, self.positions[name]))
-            self._share_habits(found)
+            self._share(found, NumberColumn, "decimal", self.file.separator == self.schema.separator)
+            self._share(found, DateColumn, "date_order", True)
             if not (unclear := [name for name in unclear if self._is_unclear(found[name])]):
                 break
         return found
@@ -106,12 +109,12 @@ class Survey:
             if isinstance(converter, LabelColumn):
                 column = _with_words(column, converter.categories)
                 return replace(column, type=converter.kind, spellings=converter.known())
-            if isinstance(converter, Numbers) and self.is_delimited:
+            if isinstance(converter, NumberColumn) and self.is_delimited:
                 column = replace(column, decimal=converter.decimal, unit=list(converter.unit))
-            elif isinstance(converter, Dates):
-                order = converter.order if self.is_delimited else column.date_order
+            elif isinstance(converter, DateColumn):
+                order = converter.date_order or column.date_order
                 column = replace(column, date_order=order, zone=converter.zone)
-            elif isinstance(converter, Categories):
+            elif isinstance(converter, CategoryColumn):
                 column = _with_words(column, converter)
             return replace(column, type=_type_of(converter))
 
@@ -124,29 +127,27 @@ class Survey:
         column, position = self.columns[name], self.positions[name]
         declared = None if position is None else self.file.declared.get(position)
         if declared is None and position in self.file.declared:
-            raise ValueError(
-                f"column {show(name)} holds lists, records or bytes; name it in `drop`"
-            )
+            raise ValueError(f"column {show(name)} holds lists or bytes; name it in `drop`")
         if name in self.schema.categorical or column.type in ("category", "text", "boolean"):
             return self._categories(column, declared)
         if declared is None or column.type == "integer":
             return declared
         if column.type not in (None, _type_of(declared)):
-            return None if isinstance(declared, Categories) else self._default(column)
-        if isinstance(declared, Numbers) and column.type is None:
+            return None if isinstance(declared, CategoryColumn) else self._default(column)
+        if isinstance(declared, NumberColumn) and column.type is None:
             values = column_of(self.file.sample, position)
             floats = None if pa.types.is_floating(values.type) else declared.plain(values)
             if floats is not None and rounded_identifiers(values, floats).any():
                 return self._categories(column, None)
-        return self._categories(column, declared) if isinstance(declared, Categories) else declared
+        return self._categories(column, declared) if isinstance(declared, CategoryColumn) else declared
 
     def _default(self, column: ColumnSchema) -> Any:
         if column.type == "date":
-            return Dates(self.no_figure)
-        return Numbers(self.no_figure, unit=column.unit)
+            return DateColumn(self.no_figure)
+        return NumberColumn(self.no_figure, unit=column.unit)
 
-    def _categories(self, column: ColumnSchema, declared: Any) -> Categories:
-        converter = declared if isinstance(declared, Categories) else Categories()
+    def _categories(self, column: ColumnSchema, declared: Any) -> CategoryColumn:
+        converter = declared if isinstance(declared, CategoryColumn) else CategoryColumn()
         converter.missing, converter.has_code_na = self.missing, column.has_code_na
         if self.schema.missing is not None:
             converter.has_code_na = False
@@ -157,7 +158,7 @@ class Survey:
 
     def _study(self, name: str, converter: Any, values: pa.Array) -> Any:
         column = self.columns[name]
-        if converter is not None and not (self.is_delimited or isinstance(converter, Dates)):
+        if converter is not None and not (self.is_delimited or isinstance(converter, DateColumn)):
             return converter
         if not is_text(values) or not len(present := trimmed(values, self.no_figure).drop_null()):
             return converter
@@ -166,62 +167,57 @@ class Survey:
             converter = guess(name, present, self.no_figure, self.date_order, is_target)
             if column.type and _type_of(converter) != column.type.replace("integer", "number"):
                 converter = self._default(column)
-            if isinstance(converter, Categories):
+            if isinstance(converter, CategoryColumn):
                 converter = self._categories(column, converter)
-            elif isinstance(converter, Dates):
-                converter.order = self.date_order
-            elif isinstance(converter, Numbers):
-                converter.decimal, converter.expects_comma = (
-                    self.decimal,
-                    self.file.separator == ";",
-                )
+            elif isinstance(converter, DateColumn):
+                converter.date_order = self.date_order
+            elif isinstance(converter, NumberColumn):
+                converter.decimal = self.decimal
+                converter.expects_comma = self.file.separator == ";"
                 converter.unit = column.unit if any(column.unit) else converter.unit
-        if not isinstance(converter, Clock):
+        if not isinstance(converter, ClockColumn):
             converter.study(present)
         return converter
 
-    def _share_habits(self, found: Mapping[str, Any]) -> None:
-        """What all clear columns agree on holds for the others; failing that, the schema does."""
-        numbers = {name: c for name, c in found.items() if isinstance(c, Numbers)}
-        dates = {name: c for name, c in found.items() if isinstance(c, Dates)}
-        decimal = _agreed({c.decimal for c in numbers.values()})
-        order = _agreed({c.order for c in dates.values()} & {"dmy", "mdy"})
-        is_like_schema = self.is_delimited and self.file.separator == self.schema.separator
-        for name, c in numbers.items():
-            c.decimal = (
-                c.decimal or decimal or (self.columns[name].decimal if is_like_schema else None)
-            )
-        for name, d in dates.items():
-            d.order = d.order or self.columns[name].date_order or order
+    def _share(self, found: Mapping[str, Any], kind: type, habit: str, recalls: bool) -> None:
+        """Give a decimal mark or date order to the columns that do not show their own."""
+        converters = {name: c for name, c in found.items() if type(c) is kind}
+        recalled = {name: getattr(self.columns[name], habit) for name in converters if recalls}
+        shown = _agreed(getattr(c, habit) for c in converters.values())
+        usual = _agreed(recalled.values())
+        for name, c in converters.items():
+            own = None if usual else recalled.get(name)  # the schema's columns disagree
+            setattr(c, habit, getattr(c, habit) or own or shown or usual)
 
     def _is_unclear(self, converter: Any) -> bool:
-        if isinstance(converter, Numbers):
+        if isinstance(converter, NumberColumn):
             return converter.is_in_doubt and not converter.decimal
-        if isinstance(converter, Dates):
-            return converter.may_change_offset or (converter.is_in_doubt and not converter.order)
-        if isinstance(converter, Categories):
+        if isinstance(converter, DateColumn):
+            is_open = converter.is_in_doubt and not converter.date_order
+            return is_open or converter.may_change_offset
+        if isinstance(converter, CategoryColumn):
             return self.has_usual_markers and converter.has_code_na is None
         return converter is None
 
     def _labels(self, column: ColumnSchema) -> LabelColumn:
         converter = self.converters.get(str(column.name))
         sample = column_of(self.file.sample, self.positions.get(column.name))
-        if isinstance(converter, Dates | Clock):
+        if isinstance(converter, DateColumn | ClockColumn):
             raise ValueError(f"the target {show(column.name)} holds dates; choose another `target`")
         kind = "text" if column.name in self.schema.categorical else column.type
         labels = partial(LabelColumn, learned=column.spellings, allow_missing=self.allow_unlabelled)
-        if isinstance(converter, Numbers):
-            words = pc.unique(trimmed(sample, self.no_figure)).drop_null()[: 50 * FEW_VALUES]
+        if isinstance(converter, NumberColumn):
+            words = pc.unique(trimmed(sample, self.no_figure)).drop_null()[:MAX_CLASSES]
             if kind or not _hold_equal_codes(words):
-                return labels(Categories(self.no_figure), "integer", converter)
-        if not isinstance(converter, Categories):
+                return labels(CategoryColumn(self.no_figure), "integer", converter)
+        if not isinstance(converter, CategoryColumn):
             converter = self._categories(column, None)
         if kind is None and converter.allowed is not None:
             if matches(converter.allowed, r"^(0|-?[1-9]\d{0,14})$").all():
                 kind = "integer"
             elif not matches(converter.allowed, "(?i)^(true|false)$").all():
                 kind = "text"
-        result = labels(converter, kind, Numbers(self.no_figure))
+        result = labels(converter, kind, NumberColumn(self.no_figure))
         with suppress(BadValue):  # raised when the rows are read
             result.parse(converter.distinct(sample)[0])  # settles the kind and the spellings
         return result
@@ -231,24 +227,20 @@ def _type_of(converter: Any) -> str:
     return next(name for kind, name in _TYPES.items() if isinstance(converter, kind))
 
 
-def _agreed(choices: set[str | None]) -> str | None:
-    choices = choices - {None}
-    return choices.pop() if len(choices) == 1 else None
+def _agreed(habits: Iterable[str | None]) -> str | None:
+    shown = set(habits) - {None}
+    return shown.pop() if len(shown) == 1 else None
 
 
-def _with_words(column: ColumnSchema, converter: Categories) -> ColumnSchema:
-    known = converter.known()
-    return replace(
-        column,
-        spellings=known
-        if converter.spellings
-        else Spellings("", [*column.spellings, *known]).known(),
-        merges_spellings=converter.spellings is not None,
-        has_code_na="NA" in known or converter.has_code_na,
-    )
+def _with_words(column: ColumnSchema, converter: CategoryColumn) -> ColumnSchema:
+    known, merges = converter.known(), converter.spellings is not None
+    if not merges:
+        known = Spellings("", dict.fromkeys([*column.spellings, *known][-MAX_CLASSES:])).known()
+    has_code_na = "NA" in known or converter.has_code_na
+    return replace(column, spellings=known, merges_spellings=merges, has_code_na=has_code_na)
 
 
 def _hold_equal_codes(words: pa.Array) -> bool:
-    floats, first = Numbers().plain(words), dict[float, str]()
+    floats, first = NumberColumn().plain(words), dict[float, str]()
     pairs = [] if floats is None else zip(floats.tolist(), words.to_pylist(), strict=True)
     return any(are_distinct(first.setdefault(number, word), word) for number, word in pairs)
