@@ -49,7 +49,9 @@ def _refuse_cut_value(values: pa.Array, converter: Any) -> None:
     earlier = converter.known() if isinstance(converter, CategoryColumn | LabelColumn) else ()
     known = {*above, *earlier} - {""}
     has_words = isinstance(converter, LabelColumn) or (
-        isinstance(converter, CategoryColumn) and len(known) <= _FEW_WORDS and not last[-1].isdigit()
+        isinstance(converter, CategoryColumn)
+        and len(known) <= _FEW_WORDS
+        and not last[-1].isdigit()
     )
     if has_words:
         is_cut = last not in known and any(word.startswith(last) for word in known)

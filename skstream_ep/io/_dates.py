@@ -55,7 +55,9 @@ class DateColumn:
         stamps = pd.DatetimeIndex(instants, tz="UTC").tz_convert(self.zone).array.copy()
         if (is_local := np.isnan(offsets) & ~np.isnat(clock_times)).any():
             local = pd.DatetimeIndex(clock_times[is_local])
-            stamps[is_local] = local.tz_localize(stamps.tz, np.ones(len(local), bool), "shift_forward")
+            stamps[is_local] = local.tz_localize(
+                stamps.tz, np.ones(len(local), bool), "shift_forward"
+            )
         return stamps
 
     def parse(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -25,8 +25,7 @@ def guess(
     """Return a converter for `values`, which are trimmed and not missing."""
     floats = NumberColumn().plain(values)
     if floats is not None:
-        is_code = _is_padded(values, floats) or rounded_identifiers(values, floats).any()
-        return CategoryColumn() if is_code else NumberColumn(missing)
+        return CategoryColumn() if _are_identifiers(values, floats) else NumberColumn(missing)
     if NumberColumn(decimal=",").plain(values) is not None:
         return NumberColumn(missing)
     if DateColumn().quickly(values):
@@ -42,7 +41,7 @@ def guess(
     fits = is_any_number(numbers.bare(values))
     if _is_typed(values, fits) and not matches(words, _CODE).all():
         digits = NumberColumn().plain(values.filter(fits))
-        is_code = digits is not None and _is_padded(values.filter(fits), digits)
+        is_code = digits is not None and _are_identifiers(values.filter(fits), digits)
         return CategoryColumn() if is_code else numbers
     if _is_typed(values, DateColumn().fits(values), is_date=True):
         return DateColumn(missing)
@@ -57,8 +56,10 @@ def guess(
     return CategoryColumn()
 
 
-def _is_padded(values: pa.Array, floats: np.ndarray) -> bool:
-    """Leading zeros mark codes, but not days, months, or amounts that are most often zero."""
+def _are_identifiers(values: pa.Array, floats: np.ndarray) -> bool:
+    """Too many digits mark them. So do leading zeros, but not in months or padded amounts."""
+    if rounded_identifiers(values, floats).any():
+        return True
     if (floats != np.floor(floats)).any() or not pc.starts_with(values, "0").true_count:
         return False
     n_padded = matches(values, r"^0\d\d+$").sum()
@@ -83,7 +84,9 @@ def _are_versions(values: pa.Array, date_order: str | None) -> bool:
         return False
     n_days = len({value.partition(".")[0] for value in pc.unique(values).to_pylist()})
     could_be_days = date_order == "dmy" or n_days > 12 or matches(values, "^.{8}$").all()
-    return not could_be_days or np.isnat(DateColumn(date_order="dmy").parse(values)[0]).mean() > 0.01
+    return (
+        not could_be_days or np.isnat(DateColumn(date_order="dmy").parse(values)[0]).mean() > 0.01
+    )
 
 
 def _is_typed(values: pa.Array, fits: np.ndarray, is_date: bool = False) -> bool:

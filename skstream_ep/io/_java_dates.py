@@ -9,7 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._dates import OFFSET, DateColumn, duration, extract, figures, read_clock, to_days
+from skstream_ep.io._dates import (
+    OFFSET,
+    DateColumn,
+    duration,
+    extract,
+    figures,
+    read_clock,
+    to_days,
+)
 from skstream_ep.io._source import refuse, show
 
 _NUMBERS = {"y": "year", "M": "month", "d": "day", "D": "ordinal", "m": "minute", "s": "second"}
@@ -32,7 +40,9 @@ class JavaDateColumn(DateColumn):
     def __init__(self, missing: Collection[str], pattern: str) -> None:
         super().__init__(missing)
         self.pattern, self.widths = pattern, dict[str, int]()
-        self.regex = "^" + re.sub(r"''|'(?:[^']|'')*'|([A-Za-z])\1*|.", self._translated, pattern) + "$"
+        self.regex = (
+            "^" + re.sub(r"''|'(?:[^']|'')*'|([A-Za-z])\1*|.", self._translated, pattern) + "$"
+        )
         groups = re.findall(r"\(\?P<(\w+)>", self.regex)
         if not groups or len(set(groups)) < len(groups):
             raise ValueError(f"the date format {show(pattern)} must give each part once")

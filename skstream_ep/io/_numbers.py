@@ -166,7 +166,8 @@ def rounded_identifiers(values: pa.Array, floats: np.ndarray) -> np.ndarray:
     if types.is_floating(values.type) or not is_rounded.any():
         return np.zeros(len(floats), bool)
     text = values.cast(pa.string())
-    is_rounded &= matches(text, r"^-?\d+$")[~np.isnan(floats)].all()
+    is_whole = matches(text, r"^-?\d+$")
+    is_rounded &= is_whole & (is_whole[~np.isnan(floats)].mean() > 0.5)
     pairs = zip(text.filter(is_rounded).to_pylist(), floats[is_rounded].tolist(), strict=True)
     is_rounded[is_rounded] = [int(written) != number for written, number in pairs]
     return is_rounded

@@ -29,7 +29,12 @@ from skstream_ep.io._source import (
 
 MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 _MISSING_AMONG_FIGURES = ("None", "none", "na", "NaT")
-_TYPES = {NumberColumn: "number", ClockColumn: "number", DateColumn: "date", CategoryColumn: "category"}
+_TYPES = {
+    NumberColumn: "number",
+    ClockColumn: "number",
+    DateColumn: "date",
+    CategoryColumn: "category",
+}
 
 
 def markers(missing: list[str] | None, is_delimited: bool) -> list[str]:
@@ -93,7 +98,9 @@ class Survey:
         for batch in chain([self.file.sample], later):
             for name in unclear:
                 found[name] = self._study(name, found[name], column_of(batch, self.positions[name]))
-            self._share(found, NumberColumn, "decimal", self.file.separator == self.schema.separator)
+            self._share(
+                found, NumberColumn, "decimal", self.file.separator == self.schema.separator
+            )
             self._share(found, DateColumn, "date_order", True)
             if not (unclear := [name for name in unclear if self._is_unclear(found[name])]):
                 break
@@ -139,7 +146,9 @@ class Survey:
             floats = None if pa.types.is_floating(values.type) else declared.plain(values)
             if floats is not None and rounded_identifiers(values, floats).any():
                 return self._categories(column, None)
-        return self._categories(column, declared) if isinstance(declared, CategoryColumn) else declared
+        return (
+            self._categories(column, declared) if isinstance(declared, CategoryColumn) else declared
+        )
 
     def _default(self, column: ColumnSchema) -> Any:
         if column.type == "date":

@@ -1,4 +1,4 @@
-"""Sources of rows: seeded, endless generators and file readers."""
+"""Seeded, endless generators whose drifts are known. `read_stream` is public here, too."""
 
 from skstream_ep.io.files import FileStream, read_stream
 from skstream_ep.streams.agrawal import Agrawal

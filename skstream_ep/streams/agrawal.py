@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
-from sklearn.utils._param_validation import Options
 
+from skstream_ep._utils.internals import Options
 from skstream_ep._utils.parameters import FRACTION
-from skstream_ep.streams.base import Columns, Rows, Stream
+from skstream_ep.streams.base import Drawn, FeatureValues, Stream
 
 _RANGES = {
     "salary": (20_000, 150_000),
@@ -33,6 +33,18 @@ class Agrawal(Stream):
         Share of labels flipped.
     random_state : int or None, default=0
         Seed of the rows.
+
+    References
+    ----------
+    R. Agrawal, T. Imielinski and A. Swami, "Database Mining: A Performance Perspective", IEEE
+    Transactions on Knowledge and Data Engineering 5(6), 1993.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import Agrawal
+    >>> X, y = Agrawal(concept=0).take(1000)
+    >>> bool((y == X["age"].between(40, 59)).all())
+    True
     """
 
     concept: int = 0
@@ -44,7 +56,7 @@ class Agrawal(Stream):
     }
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         return {
             **dict.fromkeys(["salary", "commission", "age"]),
             "elevel": tuple(range(5)),
@@ -53,7 +65,7 @@ class Agrawal(Stream):
             **dict.fromkeys(["hvalue", "hyears", "loan"]),
         }
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         n = len(positions)
         people = {
             name: rng.integers(len(values), size=n) if values else rng.uniform(*_RANGES[name], n)

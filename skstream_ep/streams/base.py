@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.utils._param_validation import validate_parameter_constraints
 
+from skstream_ep._utils.internals import validate_parameter_constraints
 from skstream_ep._utils.parameters import COUNT, FRACTION, Interval
 
-Rows = tuple[np.ndarray, np.ndarray]
-Columns = dict[str, tuple | None]
+Drawn = tuple[np.ndarray, np.ndarray]  # X, with nominal features as codes, and y
+FeatureValues = dict[str, tuple | None]
 
 WHOLE = Interval(Integral, 0, None, closed="left")
 
@@ -23,7 +23,7 @@ WHOLE = Interval(Integral, 0, None, closed="left")
 _PAGE_ROWS = 4096
 
 
-def numeric_columns(n_features: int) -> Columns:
+def numeric_columns(n_features: int) -> FeatureValues:
     return {f"x{j}": None for j in range(n_features)}
 
 
@@ -39,6 +39,13 @@ class Stream(ABC):
         Share of labels replaced by another class.
     random_state : int or None, default=0
         Seed of the rows and of the concept's random parts. None draws one.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA
+    >>> X, y = SEA().take(10, start=995)
+    >>> [len(labels) for _, labels in SEA().blocks(1000, n_rows=2500)]
+    [1000, 1000, 500]
     """
 
     noise: float = 0.0
@@ -54,7 +61,7 @@ class Stream(ABC):
 
     @property
     @abstractmethod
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         """Each feature's name, with its categories, or None if it is numeric."""
 
     @property
@@ -89,9 +96,7 @@ class Stream(ABC):
         X : ndarray or DataFrame of shape (n_rows, n_features)
         y : ndarray of shape (n_rows,)
         """
-        validate_parameter_constraints(
-            {"n_rows": [COUNT], "start": [WHOLE]}, {"n_rows": n_rows, "start": start}, "take"
-        )
+        validate_parameter_constraints({"n_rows": [COUNT], "start": [WHOLE]}, locals(), "take")
         return next(self._cut(start, start + n_rows, n_rows, as_frame))
 
     def blocks(
@@ -106,25 +111,22 @@ class Stream(ABC):
         n_rows : int or None, default=None
             Rows in all. None never ends.
         as_frame : bool or None, default=None
-            As in `take`.
+            Whether `X` is a pandas frame. None makes it one if a feature is nominal.
 
         Returns
         -------
         Blocks
         """
-        validate_parameter_constraints(
-            {"block_size": [COUNT], "n_rows": [COUNT, None]},
-            {"block_size": block_size, "n_rows": n_rows},
-            "blocks",
-        )
+        constraints = {"block_size": [COUNT], "n_rows": [COUNT, None]}
+        validate_parameter_constraints(constraints, locals(), "blocks")
         return Blocks(self, block_size, n_rows, as_frame)
 
     @abstractmethod
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         """Draw one row from the concept that holds at each position."""
 
-    def _draw(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
-        X, y = self._draw_clean(positions, rng)
+    def _draw(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
+        X, y = self._draw_noiseless(positions, rng)
         y, n_classes = y.astype(np.int64), len(self.classes)
         wrong = np.flatnonzero(rng.random(len(y)) < self.noise)
         y[wrong] = (y[wrong] + rng.integers(1, n_classes, len(wrong))) % n_classes
@@ -137,7 +139,7 @@ class Stream(ABC):
     def _concept_rng(self, part: int = 0) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self._seeds, spawn_key=(0, part)))
 
-    def _page(self, number: int) -> Rows:
+    def _page(self, number: int) -> Drawn:
         rng = np.random.default_rng(np.random.SeedSequence(self._seeds, spawn_key=(1, number)))
         return self._draw(number * _PAGE_ROWS + np.arange(_PAGE_ROWS), rng)
 
@@ -187,7 +189,7 @@ class Blocks:
     n_rows : int or None
         Rows in all. None never ends.
     as_frame : bool or None
-        As in `Stream.take`.
+        Whether `X` is a pandas frame. None makes it one if a feature is nominal.
     """
 
     stream: Stream

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from skstream_ep._utils.parameters import COUNT
-from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream
+from skstream_ep.streams.base import WHOLE, Drawn, FeatureValues, Stream
 
 # A class that shows in none of these many draws in a row is taken not to exist.
-_MAX_FRUITLESS_DRAWS = 1_000_000
+_MAX_FAILED_DRAWS = 1_000_000
 _MIN_DRAWS_PER_ROUND = 1024
 
 
@@ -33,6 +33,13 @@ class ConceptSequence(Stream):
         Share of labels replaced by another class, on top of the concepts' own noise.
     random_state : int or None, default=0
         Seed of the rows, together with the concepts' seeds.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA, ConceptSequence
+    >>> stream = ConceptSequence([SEA(0), SEA(3)], length=5000, width=1000)
+    >>> stream.drift_points(12_000)
+    [5000, 10000]
     """
 
     concepts: Sequence[Stream]
@@ -55,7 +62,7 @@ class ConceptSequence(Stream):
             raise ValueError(f"Each length must be positive and at least width={self.width}.")
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         return self.concepts[0].columns
 
     @property
@@ -83,7 +90,7 @@ class ConceptSequence(Stream):
     def _seeds(self) -> list[int]:
         return [self._seed, *(seed for concept in self.concepts for seed in concept._seeds)]
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         blurred = positions + self.width * rng.uniform(-0.5, 0.5, len(positions))
         turns = self.concept_at(np.maximum(blurred, 0))
         X, y = np.empty((len(positions), len(self.columns))), np.empty_like(positions)
@@ -110,6 +117,13 @@ class Imbalanced(Stream):
         stream's own noise does not.
     random_state : int or None, default=0
         Seed of the rows, together with the inner stream's seed.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA, Imbalanced
+    >>> X, y = Imbalanced(SEA(), shares=[98, 2]).take(20_000)
+    >>> round(float(y.mean()), 2)
+    0.02
     """
 
     stream: Stream
@@ -128,7 +142,7 @@ class Imbalanced(Stream):
             )
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         return self.stream.columns
 
     @property
@@ -142,12 +156,12 @@ class Imbalanced(Stream):
     def _seeds(self) -> list[int]:
         return [self._seed, *self.stream._seeds]
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         y = rng.choice(self.classes, len(positions), p=np.divide(self.shares, sum(self.shares)))
         X, filled = np.empty((len(y), len(self.columns))), np.zeros(len(y), dtype=bool)
-        fruitless = 0
+        n_failed = 0
         while len(missing := np.flatnonzero(~filled)):
-            if fruitless > _MAX_FRUITLESS_DRAWS:
+            if n_failed > _MAX_FAILED_DRAWS:
                 raise ValueError(
                     f"The stream gives no row of class {y[missing[0]]} at row "
                     f"{positions[missing[0]]}, but shares asks for some."
@@ -157,5 +171,5 @@ class Imbalanced(Stream):
             hits = np.flatnonzero(drawn_y == y[tried])
             rows, first = np.unique(tried[hits], return_index=True)
             X[rows], filled[rows] = drawn_X[hits[first]], True
-            fruitless = 0 if len(rows) else fruitless + len(tried)
+            n_failed = 0 if len(rows) else n_failed + len(tried)
         return X, y

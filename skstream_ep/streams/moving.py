@@ -7,15 +7,15 @@ from numbers import Integral
 import numpy as np
 
 from skstream_ep._utils.parameters import COUNT, FRACTION, NOT_NEGATIVE, Interval
-from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream, numeric_columns
+from skstream_ep.streams.base import WHOLE, Drawn, FeatureValues, Stream, numeric_columns
 
 _TWO_OR_MORE = Interval(Integral, 2, None, closed="left")
-_PERIODS_PER_LEG = 1024
+_PERIODS_PER_SEGMENT = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hyperplane(Stream):
-    """A hyperplane that turns through the centre of the unit cube (Hulten et al. 2001).
+    """A hyperplane that turns through the centre of the unit cube.
 
     Weights ``a`` start uniform in [0, 1]. A row is positive when ``a @ x >= sum(a) / 2``.
 
@@ -38,6 +38,18 @@ class Hyperplane(Stream):
         Share of labels flipped.
     random_state : int or None, default=0
         Seed of the rows and the weights.
+
+    References
+    ----------
+    G. Hulten, L. Spencer and P. Domingos, "Mining Time-Changing Data Streams", KDD 2001.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import Hyperplane
+    >>> stream = Hyperplane(n_features=3, n_drifting=1, magnitude=0.5)
+    >>> before, after = stream.weights([0, 1000])
+    >>> abs(after - before).round(2).tolist()
+    [0.5, 0.0, 0.0]
     """
 
     n_features: int = 10
@@ -63,39 +75,39 @@ class Hyperplane(Stream):
             raise ValueError(f"n_drifting={self.n_drifting} exceeds n_features={self.n_features}.")
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         values = tuple(range(self.n_values)) if self.n_values else None
         return dict.fromkeys(numeric_columns(self.n_features), values)
 
     def weights(self, positions: np.ndarray) -> np.ndarray:
         """Return the weights at each row position, with shape (n_positions, n_features)."""
         period, within = np.divmod(np.asarray(positions), self.period)
-        leg, step = np.divmod(period, _PERIODS_PER_LEG)
-        weights = np.tile(self._concept_rng().random(self.n_features), (len(leg), 1))
-        for number in np.unique(leg).tolist():
-            while len(self._leg_starts) <= number:
-                travelled, heading = self._leg(len(self._leg_starts) - 1)
-                self._leg_starts.append((travelled[-1].copy(), heading[-1].copy()))
-            travelled, heading = self._leg(number)
-            rows = np.flatnonzero(leg == number)
+        segment, step = np.divmod(period, _PERIODS_PER_SEGMENT)
+        weights = np.tile(self._concept_rng().random(self.n_features), (len(segment), 1))
+        for number in np.unique(segment).tolist():
+            while len(self._segment_starts) <= number:
+                travelled, heading = self._segment(len(self._segment_starts) - 1)
+                self._segment_starts.append((travelled[-1].copy(), heading[-1].copy()))
+            travelled, heading = self._segment(number)
+            rows = np.flatnonzero(segment == number)
             moved = travelled[step[rows]] + heading[step[rows]] * within[rows, None] / self.period
             weights[rows, : self.n_drifting] += self.magnitude * moved
         return weights
 
     @cached_property
-    def _leg_starts(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _segment_starts(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Checkpoints of the walk, so that a late row costs no more than an early one."""
         heading = self._concept_rng(1).choice([-1, 1], self.n_drifting)
         return [(np.zeros_like(heading), heading)]
 
-    def _leg(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """Net periods travelled, and the direction, at the start of each period of one leg."""
-        travelled, heading = self._leg_starts[number]
-        turns = self._concept_rng(2 + number).random((_PERIODS_PER_LEG, self.n_drifting))
+    def _segment(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Net periods travelled, and the direction, at the start of each period of one segment."""
+        travelled, heading = self._segment_starts[number]
+        turns = self._concept_rng(2 + number).random((_PERIODS_PER_SEGMENT, self.n_drifting))
         headings = np.vstack([heading, np.where(turns < self.reversal, -1, 1)]).cumprod(axis=0)
         return travelled + headings.cumsum(axis=0) - headings, headings
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         X = rng.random((len(positions), self.n_features))
         y = np.einsum("ij,ij->i", X - 0.5, self.weights(positions)) >= 0
         return np.floor(X * self.n_values) if self.n_values else X, y
@@ -122,6 +134,18 @@ class RBF(Stream):
         Share of labels replaced by another class.
     random_state : int or None, default=0
         Seed of the rows and the centres.
+
+    References
+    ----------
+    A. Bifet, G. Holmes, B. Pfahringer, R. Kirkby and R. Gavaldà, "New Ensemble Methods for Evolving
+    Data Streams", KDD 2009.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import RBF
+    >>> X, y = RBF(n_features=4, n_classes=3).take(500)
+    >>> X.shape, sorted(set(y.tolist()))
+    ((500, 4), [0, 1, 2])
     """
 
     n_features: int = 10
@@ -142,7 +166,7 @@ class RBF(Stream):
             raise ValueError(f"n_classes={self.n_classes} exceeds n_centres={self.n_centres}.")
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         return numeric_columns(self.n_features)
 
     @property
@@ -155,7 +179,7 @@ class RBF(Stream):
         share, spread = rng.random((2, self.n_centres))
         return rng.random(shape), _directions(shape, rng), share / share.sum(), spread
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         origin, heading, share, spread = self._centres
         centre = rng.choice(self.n_centres, len(positions), p=share)
         unbounded = origin[centre] + heading[centre] * (self.speed * positions[:, None])

@@ -7,9 +7,9 @@ from itertools import product
 from numbers import Integral
 
 import numpy as np
-from sklearn.utils._param_validation import Options
 
-from skstream_ep.streams.base import Columns, Rows, Stream, numeric_columns
+from skstream_ep._utils.internals import Options
+from skstream_ep.streams.base import Drawn, FeatureValues, Stream, numeric_columns
 
 Rule = Sequence[Mapping[str, Sequence[str]]]
 
@@ -23,7 +23,7 @@ _STAGGER_RULES: tuple[Rule, ...] = (
 
 @dataclass(frozen=True)
 class SEA(Stream):
-    """Three features in [0, 10]; positive when ``x0 + x1 <= threshold`` (Street and Kim 2001).
+    """Three features in [0, 10]; positive when ``x0 + x1 <= threshold``.
 
     Parameters
     ----------
@@ -33,6 +33,18 @@ class SEA(Stream):
         Share of labels flipped. The original has 0.1.
     random_state : int or None, default=0
         Seed of the rows.
+
+    References
+    ----------
+    W. N. Street and Y. Kim, "A Streaming Ensemble Algorithm (SEA) for Large-Scale Classification",
+    KDD 2001.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import SEA
+    >>> X, y = SEA(concept=1).take(1000)
+    >>> bool((y == (X[:, 0] + X[:, 1] <= 9)).all())
+    True
     """
 
     concept: int = 0
@@ -40,17 +52,17 @@ class SEA(Stream):
     _constraints = {"concept": [Options(Integral, {0, 1, 2, 3})]}
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         return numeric_columns(3)
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         X = rng.uniform(0, 10, (len(positions), 3))
         return X, X[:, 0] + X[:, 1] <= _SEA_THRESHOLDS[self.concept]
 
 
 @dataclass(frozen=True)
 class Stagger(Stream):
-    """Objects with a size, a colour and a shape (Schlimmer and Granger 1986).
+    """Objects with a size, a colour and a shape.
 
     Parameters
     ----------
@@ -60,6 +72,18 @@ class Stagger(Stream):
         Share of labels flipped.
     random_state : int or None, default=0
         Seed of the rows.
+
+    References
+    ----------
+    J. C. Schlimmer and R. H. Granger, "Incremental Learning from Noisy Data", Machine Learning
+    1(3), 1986.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import Stagger
+    >>> X, y = Stagger(concept=0).take(1000)
+    >>> X.loc[y == 1, ["size", "colour"]].drop_duplicates().to_numpy().tolist()
+    [['small', 'red']]
     """
 
     concept: int = 0
@@ -67,14 +91,14 @@ class Stagger(Stream):
     _constraints = {"concept": [Options(Integral, {0, 1, 2})]}
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         return {
             "size": ("small", "medium", "large"),
             "colour": ("red", "green", "blue"),
             "shape": ("circle", "square", "triangle"),
         }
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         codes = rng.integers(3, size=(len(positions), 3))
         return codes, _holds(_STAGGER_RULES[self.concept], codes, self.columns)
 
@@ -93,6 +117,18 @@ class Rules(Stream):
         Share of labels flipped.
     random_state : int or None, default=0
         Seed of the rows, and of the rule if none is given.
+
+    References
+    ----------
+    J. C. Schlimmer and R. H. Granger, "Incremental Learning from Noisy Data", Machine Learning
+    1(3), 1986.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import Rules
+    >>> X, y = Rules([{"x0": "a", "x1": "bc"}]).take(1000)
+    >>> bool((y == ((X["x0"] == "a") & (X["x1"] != "a"))).all())
+    True
     """
 
     rule: Rule | None = None
@@ -108,7 +144,7 @@ class Rules(Stream):
                 raise ValueError(f"rule must map 'x0' to 'x4' to values in 'abc'; got {term!r}.")
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         return dict.fromkeys(numeric_columns(5), ("a", "b", "c"))
 
     @cached_property
@@ -128,12 +164,12 @@ class Rules(Stream):
             if 0.35 <= _holds(rule, every_row, self.columns).mean() <= 0.65:
                 return rule
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         codes = rng.integers(3, size=(len(positions), 5))
         return codes, _holds(self.terms, codes, self.columns)
 
 
-def _holds(rule: Rule, codes: np.ndarray, columns: Columns) -> np.ndarray:
+def _holds(rule: Rule, codes: np.ndarray, columns: FeatureValues) -> np.ndarray:
     positive = np.zeros(len(codes), dtype=bool)
     for term in rule:
         matched = np.ones(len(codes), dtype=bool)

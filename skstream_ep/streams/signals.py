@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from skstream_ep._utils.parameters import FRACTION, Interval
-from skstream_ep.streams.base import WHOLE, Columns, Rows, Stream, numeric_columns
+from skstream_ep.streams.base import WHOLE, Drawn, FeatureValues, Stream, numeric_columns
 
 # Top, upper left, upper right, middle, lower left, lower right, bottom.
 _DIGITS = "1110111 0010010 1011101 1011011 0111010 1101011 1101111 1010010 1111111 1111011"
@@ -28,7 +28,7 @@ class _Signal(Stream):
             )
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> FeatureValues:
         return numeric_columns(self.n_features)
 
     def _swap(self, X: np.ndarray) -> np.ndarray:
@@ -53,6 +53,18 @@ class LED(_Signal):
         Share of labels replaced by another class.
     random_state : int or None, default=0
         Seed of the rows.
+
+    References
+    ----------
+    L. Breiman, J. Friedman, R. Olshen and C. Stone, "Classification and Regression Trees",
+    Wadsworth, 1984.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import LED
+    >>> X, y = LED(n_features=7, fault_rate=0).take(100)
+    >>> X[y == 1][0].tolist()  # the digit 1 lights the two segments on the right
+    [0.0, 0.0, 1.0, 0.0, 0.0, 1.0, 0.0]
     """
 
     n_features: int = 24
@@ -68,7 +80,7 @@ class LED(_Signal):
     def classes(self) -> np.ndarray:
         return np.arange(10)
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         y = rng.integers(10, size=len(positions))
         X = rng.integers(2, size=(len(y), self.n_features), dtype=bool)
         X[:, :7] = _SEGMENTS[y] ^ (rng.random((len(y), 7)) < self.fault_rate)
@@ -91,6 +103,18 @@ class Waveform(_Signal):
         Share of labels replaced by another class.
     random_state : int or None, default=0
         Seed of the rows.
+
+    References
+    ----------
+    L. Breiman, J. Friedman, R. Olshen and C. Stone, "Classification and Regression Trees",
+    Wadsworth, 1984.
+
+    Examples
+    --------
+    >>> from skstream_ep.streams import Waveform
+    >>> X, y = Waveform(n_features=40).take(500)
+    >>> X.shape, sorted(set(y.tolist()))
+    ((500, 40), [0, 1, 2])
     """
 
     n_features: int = 21
@@ -104,7 +128,7 @@ class Waveform(_Signal):
     def classes(self) -> np.ndarray:
         return np.arange(3)
 
-    def _draw_clean(self, positions: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _draw_noiseless(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         y = rng.integers(3, size=len(positions))
         first, second = _TRIANGLES[_TRIANGLES_OF_CLASS[y].T]
         X = rng.standard_normal((len(y), self.n_features))

@@ -70,7 +70,7 @@ def test_a_joined_or_shuffled_index_is_left_out(read, index):
 
 @pytest.mark.parametrize(
     "classes",
-    ["3G 4G 5G", "10% 20%", "$5 $9", "5kg 9kg", "1 01", "007 7", "1e3 1000", 
+    ["3G 4G 5G", "10% 20%", "$5 $9", "5kg 9kg", "1 01", "007 7", "1e3 1000",
      "NA EU AS", "1.2.10 1.15.10", " ".join(map(str, LONG))],
 )  # fmt: skip
 def test_labels_stay_as_written(read, classes):
@@ -110,7 +110,8 @@ def test_a_stray_merges_however_many_values_came_before(read):
 @pytest.mark.parametrize(
     "codes",
     ["3G 4G 5G", "1.2.10 1.15.10", "10.12.11 10.15.10", "NA EU AS", "NA EMEA APAC", "007 07 7",
-     "01067 10115", "ab12 AB12 Ab12", "A1 7 8", " ".join(map(str, LONG)), "12345678901234567890123 5"],
+     "01067 10115", "ab12 AB12 Ab12", "A1 7 8", " ".join(map(str, LONG)),
+     "12345678901234567890123 5"],
 )  # fmt: skip
 def test_codes_stay_as_written(read, codes):
     assert read(feature(codes.split() * 30))[0]["x"].tolist() == codes.split() * 30
