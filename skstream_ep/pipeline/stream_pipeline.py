@@ -83,6 +83,7 @@ class StreamPipeline(Pipeline):
     _buffer = BlockBuffer()
     _draft: PipelineDraft | None = None
     _declared: np.ndarray | None = None  # classes that the classifier has yet to be told
+    _checked: tuple[Any, ...] = ()  # validating costs more than learning, so it is done on change
     _fitted_with: list[_checks.StepSettings] | None = None
 
     def __init__(
@@ -154,8 +155,9 @@ class StreamPipeline(Pipeline):
             if has_started:
                 check_usable(self)
                 self._fitted_with = _checks.unchanged_settings(self.steps, self._fitted_with)
-            else:
+            if not has_started or self._checked != (self.block_size, self.update_transformers):
                 _checks.check_steps(self)
+                self._checked = self.block_size, self.update_transformers
             rows = self._rows("partial_fit", X, y, params | {"sample_weight": sample_weight})
             if not len(rows):
                 return self

@@ -31,7 +31,9 @@ from skstream_ep import (
     ThresholdClassifier,
     save,
 )
+from skstream_ep.cli import main
 from skstream_ep.drift import ADWIN, DDM, InputMonitor
+from skstream_ep.io.model_file import read_model_file
 from skstream_ep.io.model_file._graph import Encoder
 from skstream_ep.io.model_file._migrations import current_format
 from skstream_ep.io.model_file._roles import Roles, our_classes
@@ -105,7 +107,7 @@ def _small(kind):
 RECIPES = {kind.__name__: (_small(kind), plain_table, 1330) for kind in CLASSIFIERS} | {
     "default-on-business": (_small(MultiHorizonClassifier), business_table, 1330),
     "default-on-sparse": (_small(MultiHorizonClassifier), sparse_table, 430),
-    "default-in-first-block": (_small(MultiHorizonClassifier), business_table, 60),
+    "command": (None, plain_table, 1330),  # made by `skstream-ep learn`
     "retiring-codes": (make(AWEClassifier, n_estimators=2, block_size=700), identifier_table, 4530),
     "foreign-member": (SlidingWindowClassifier(GaussianNB(), block_size=200), number_table, 330),
     "pipeline": (_pipeline(), business_table, 530),
@@ -125,22 +127,29 @@ RECIPES = {kind.__name__: (_small(kind), plain_table, 1330) for kind in CLASSIFI
 
 @cache
 def sample(name):
-    """A model in mid-stream that must not be changed, and the rows that its file keeps beside it."""
+    """A model in mid-stream, and the extras of its file. Neither may be changed."""
     if name == "monitor":
-        X, _ = business_table(900)
-        detectors = [ADWIN(), DDM()]
-        for detector in detectors:
-            detector.update(np.arange(100) % 5 == 0)
-        batch = X[600:].assign(amount=100 * X.amount)
-        return InputMonitor().fit(X[:500]).partial_fit(X[500:600]), {
-            "batch": batch,
-            "detectors": detectors,
-        }
+        return _monitor()
     model, table, n_rows = RECIPES[name]
     X, y = table(n_rows + N_NEXT + N_PROBES)
-    model = learn_in_calls(clone(model), X[:n_rows], y[:n_rows], 110)
     following, probes = slice(n_rows, -N_PROBES), slice(-N_PROBES, None)
-    return model, {"next": (X[following], y[following]), "probes": (X[probes], y[probes])}
+    extras = {"next": (X[following], y[following]), "probes": (X[probes], y[probes])}
+    if model is not None:
+        return learn_in_calls(clone(model), X[:n_rows], y[:n_rows], 110), extras
+    with tempfile.TemporaryDirectory() as folder:
+        X[:n_rows].assign(label=y[:n_rows]).to_csv(f"{folder}/monday.csv", index=False)
+        options = ["--target", "label", "--model", "awe", "--alert-rate", "0.2", "--seed", "0"]
+        assert not main(["learn", f"{folder}/monday.csv", *options, "--model-file", f"{folder}/m"])
+        file = read_model_file(f"{folder}/m")
+    return file.model, file.extras | extras
+
+
+def _monitor():
+    X, detectors = business_table(900)[0], [ADWIN(), DDM()]
+    for detector in detectors:
+        detector.update(np.arange(100) % 5 == 0)
+    extras = {"batch": X[600:].assign(amount=100 * X.amount), "detectors": detectors}
+    return InputMonitor().fit(X[:500]).partial_fit(X[500:600]), extras
 
 
 NAMES = [*RECIPES, "monitor"]

@@ -6,9 +6,11 @@ from collections import Counter
 from copy import deepcopy
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from skstream_ep import load, save
+from skstream_ep.cli import main
 from skstream_ep.io.model_file import read_model_file
 from skstream_ep.io.model_file._migrations import current_format
 from skstream_ep.io.model_file._roles import our_classes
@@ -45,6 +47,20 @@ def test_kept_files_answer_as_they_did_and_go_on_learning(kept, name):
             assert np.isclose(now["figures"], then["figures"], atol=1e-3).all(axis=1).mean() >= 0.97
             assert np.equal(now["labels"], then["labels"]).mean() >= 0.97
             assert now.get("accuracy_after", 1) >= then.get("accuracy_after", 1) - 0.1
+
+
+def test_the_command_goes_on_with_its_kept_file(kept, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for index, files in kept:
+        model, extras = files["command"]
+        save(model, "m.skse", extras)
+        X, y = extras["probes"]
+        X.assign(label=y).to_csv("tuesday.csv", index=False)
+        assert not main(["predict", "tuesday.csv", "--model-file", "m.skse", "--output", "out.csv"])
+        proba = pd.read_csv("out.csv").filter(like="probability_")
+        assert np.isclose(proba, index["answers"]["command"]["figures"], atol=1e-3).mean() >= 0.97
+        assert not main(["learn", "tuesday.csv", "--model-file", "m.skse"])
+        assert len(read_model_file("m.skse").extras["learned_files"]) == 2
 
 
 def test_no_kept_file_is_left_out(kept):

@@ -1,29 +1,42 @@
 import pickle
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from imblearn import FunctionSampler
 from imblearn.combine import SMOTEENN
 from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSampler
 from imblearn.under_sampling import ClusterCentroids, NearMiss, RandomUnderSampler, TomekLinks
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone, is_classifier
+from sklearn import config_context
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from skstream_ep import AWEClassifier, StreamPipeline, prequential, prequential_scorer
+from skstream_ep import (
+    AWEClassifier,
+    MultiHorizonClassifier,
+    StreamFeatures,
+    StreamPipeline,
+    ThresholdClassifier,
+    prequential,
+    prequential_scorer,
+)
 from skstream_ep.streams import Agrawal
 from tests.contract import every_classifier, learn_in_calls, make, numeric_stream
 from tests.evaluation.doubles import Spy
@@ -249,3 +262,217 @@ def test_bad_settings_are_named(pipeline, params, cause):
         pipeline.fit(X, y, **params)
     with pytest.raises(NotFittedError):
         pipeline.predict(X)
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas], ids=["polars", "arrow"])
+@pytest.mark.parametrize(
+    "sampler", [SMOTE(random_state=0), RandomOverSampler(random_state=0)], ids=str
+)
+def test_samplers_take_any_frame(sampler, convert):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    pipeline = chain(sampler, AWEClassifier(random_state=0), block_size=200)
+    expected = learn_in_calls(clone(pipeline), frame, RARE, 130).predict_proba(frame)
+    learn_in_calls(pipeline, convert(frame), RARE, 130)
+    assert_array_equal(pipeline.predict_proba(convert(frame)), expected)
+    assert pipeline[-1].feature_names_in_.tolist() == list("abcd")
+
+
+@pytest.mark.parametrize(
+    ("sampler", "rows", "labels", "cause"),
+    [
+        (SMOTE(), np.where(X > 7, np.nan, X), RARE, "NaN"),
+        (SMOTE(sampling_strategy=0.5), X, RARE + y, "only when the type of target is binary"),
+        (FunctionSampler(func=lambda X, y: int("oops")), X, RARE, "oops"),
+    ],
+)
+def test_a_samplers_other_errors_are_raised(sampler, rows, labels, cause):
+    with pytest.raises(ValueError, match=cause):
+        chain(sampler, AWEClassifier()).fit(rows, labels)
+
+
+def test_rows_sorted_by_class_are_still_resampled():
+    order = np.argsort(RARE)
+    pipeline = chain(RandomUnderSampler(), GaussianNB(), block_size=200).fit(X[order], RARE[order])
+    assert pipeline[-1].class_count_.tolist() == [100, 100]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [PCA(4), ColumnTransformer([("pca", make_pipeline(PCA(4)), [0, 1, 2, 3])])],
+    ids=["flat", "nested"],
+)
+def test_bad_rows_are_told_from_too_few_rows(step):
+    pipeline = chain(clone(step), GaussianNB()).partial_fit(X[:1], y[:1])
+    for bad in [X[:1] * np.nan, np.array([["a"] * 4]), X[:1, :3]]:
+        with pytest.raises(ValueError, match=r"NaN|convert|numeric|columns"):
+            pipeline.partial_fit(bad, y[:1])
+        with pytest.raises(ValueError, match=r"NaN|convert|numeric|columns"):
+            pipeline.predict(bad)
+    assert pipeline.partial_fit(X[1:], y[1:], classes=[0, 1])[-1].class_count_.sum() == 1000
+
+
+@pytest.mark.parametrize("name", [True, "cost"])
+def test_metadata_is_routed_as_in_scikit_learns_pipeline(name):
+    weight = np.linspace(0.1, 2, 1000) * (1 + 5 * y)
+    given = {"sample_weight" if name is True else name: weight}
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=name)
+        bayes = GaussianNB().set_fit_request(sample_weight=False)
+        bayes.set_score_request(sample_weight=name).set_partial_fit_request(sample_weight=name)
+        ours = chain(scaler, bayes, block_size=1000)
+        theirs = clone(Pipeline(ours.steps)).fit(X, y, **given)
+        assert_array_equal(ours.fit(X, y, **given).predict_proba(X), theirs.predict_proba(X))
+        assert ours.score(X, RARE, **given) == np.average(ours.predict(X) == RARE, weights=weight)
+        if name is True:
+            folds = [cross_val_score(each, X, RARE, params=given, cv=2) for each in (ours, theirs)]
+            assert_array_equal(*folds)
+        streamed = clone(ours)
+        for rows in np.split(np.arange(1000), 4):
+            streamed.partial_fit(X[rows], y[rows], [0, 1], **dict.fromkeys(given, weight[rows]))
+        assert_allclose(streamed[0].mean_, np.average(X, axis=0, weights=weight))
+        assert_allclose(streamed[1].class_count_, np.bincount(y, weight))
+        with pytest.raises(UnsetMetadataPassedError):
+            chain(StandardScaler(), GaussianNB()).fit(X, y, sample_weight=weight)
+
+
+def test_keywords_reach_any_step_without_routing():
+    pipeline = chain(StandardScaler(), GaussianNB()).fit(X, y, step0__sample_weight=y)
+    assert_allclose(pipeline[0].mean_, X[y == 1].mean(axis=0))
+
+
+class History(TransformerMixin, BaseEstimator):
+    """Gives each row the number of rows that were learned before it."""
+
+    def fit(self, X, y):
+        self.n_rows_ = len(y)
+        return self
+
+    def fit_transform(self, X, y):
+        return np.arange(self.fit(X, y).n_rows_)[:, None]
+
+    def partial_fit_transform(self, X, y, classes=None):
+        self.n_rows_ = getattr(self, "n_rows_", 0) + len(y)
+        return np.arange(self.n_rows_ - len(y), self.n_rows_)[:, None]
+
+    def transform(self, X):
+        return np.full((len(X), 1), self.n_rows_)
+
+
+@pytest.mark.parametrize("call", [7, 150, 1000])
+@pytest.mark.parametrize(
+    "step",
+    [
+        History(),
+        make_pipeline(StandardScaler(), History()),
+        make_union(History(), StandardScaler(), n_jobs=2),
+        ColumnTransformer([("history", make_pipeline(History()), [1])], remainder="passthrough"),
+    ],
+    ids=["alone", "pipeline", "union", "columns"],
+)
+def test_a_learning_transformer_sees_each_row_once_and_in_order(step, call):
+    pipeline = chain(clone(step), Spy(), block_size=120)
+    with parallel_config("threading"):
+        for start in range(0, 1000, call):
+            pipeline.partial_fit(
+                X[start : start + call], y[start : start + call], None if start else [0, 1]
+            )
+    assert np.concatenate(pipeline[-1].rows("learn")).tolist() == list(range(1000))
+    assert pipeline[:-1].transform(X[:1])[0, 0] == 1000
+
+
+def test_a_learning_transformer_learns_no_refused_rows_and_follows_no_sampler():
+    columns = ColumnTransformer([("history", History(), [1])], remainder="passthrough")
+    for last, labels in [(AWEClassifier(), y * np.nan), (GaussianNB(), y + 5)]:
+        pipeline = chain(clone(columns), last).partial_fit(X, y, classes=[0, 1])
+        for bad in [(X * [np.inf, 1, 1, 1], y), (X, labels)]:
+            with pytest.raises(ValueError, match=r"infinity|NaN|are new"):
+                pipeline.partial_fit(*bad)
+        assert pipeline[:-1].transform(X[:1])[0, 0] == 1000
+    with pytest.raises(ValueError, match="Put the sampler 'step0' after 'step1'"):
+        chain(RandomOverSampler(), History(), GaussianNB()).fit(X, y)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_stream_features_learn_late_identifiers_without_leaking(is_nested):
+    rng = np.random.default_rng(0)
+    card = np.arange(8000) // 8 + rng.integers(200, size=8000)
+    frame = pd.DataFrame({"card": card.astype(str), "amount": rng.random(8000)})
+    step = StreamFeatures()
+    if is_nested:
+        step = ColumnTransformer([("history", step, ["card"])], remainder="passthrough")
+        step.set_output(transform="pandas")
+    for labels, low, high in [
+        (rng.random(1200)[card] < 0.5, 0.75, 1),
+        (rng.random(8000) < 0.5, 0.45, 0.55),
+    ]:
+        result = prequential(
+            {"m": chain(clone(step), AWEClassifier())}, frame, labels, block_size=250
+        )
+        assert low < result.summary().accuracy["m"] < high
+
+
+def test_sparse_output_stays_sparse_for_a_classifier_that_takes_it():
+    texts, labels = ["good fine", "bad poor"] * 150, [1, 0] * 150
+    for last in [MultiHorizonClassifier(), ThresholdClassifier(MultiHorizonClassifier())]:
+        pipeline = learn_in_calls(chain(HashingVectorizer(), last), texts, labels, 150)
+        assert pipeline.predict(["fine good", "poor bad"]).tolist() == [1, 0]
+        assert pipeline[-1].n_features_in_ == 2**20
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"step0__scale__with_mean": False}, "with_mean was changed"),
+        ({"step0": MaxAbsScaler()}, "Step 'step0' was changed"),
+        ({"step0": "passthrough"}, "Step 'step0' was changed"),
+        ({"step2__categorical_features": [0]}, "categorical_features was changed"),
+        ({"block_size": 0}, "block_size"),
+    ],
+)
+def test_a_change_that_cannot_take_effect_is_refused_by_name(change, cause):
+    columns = ColumnTransformer([("scale", StandardScaler(), [0, 1])])
+    pipeline = chain(columns, RandomUnderSampler(), AWEClassifier()).partial_fit(X, y)
+    pipeline = pickle.loads(pickle.dumps(pipeline)).partial_fit(X, y)
+    with pytest.raises(ValueError, match=cause):
+        pipeline.set_params(**change).partial_fit(X[:5], y[:5])
+
+
+def test_the_pipelines_own_settings_and_the_samplers_take_effect():
+    pipeline = chain(StandardScaler(), RandomUnderSampler(), GaussianNB(), block_size=500)
+    pipeline.partial_fit(X[:900], RARE[:900], classes=[0, 1])
+    pipeline.set_params(block_size=100, update_transformers=True, step1__sampling_strategy=0.5)
+    pipeline.partial_fit(X[900:], RARE[900:]).partial_fit(X[:0], y[:0])
+    assert pipeline[0].n_samples_seen_ == 1000
+    assert pipeline[-1].class_count_.tolist() == [150, 100]
+
+
+class Interrupted(GaussianNB):
+    """Gets a Ctrl-C when it is given 777 rows."""
+
+    def _partial_fit(self, X, *arguments, **options):
+        if len(X) == 777:
+            signal.raise_signal(signal.SIGINT)
+        return super()._partial_fit(X, *arguments, **options)
+
+
+def test_ctrl_c_leaves_the_pipeline_as_before_fit_or_as_after_partial_fit():
+    pipeline = chain(StandardScaler(), Interrupted(), update_transformers=True).fit(X, y)
+    before = pipeline.predict_proba(X)
+    with pytest.raises(KeyboardInterrupt):
+        pipeline.fit(X[:777] + 9, y[:777])
+    assert_array_equal(pipeline.predict_proba(X), before)
+    with pytest.raises(KeyboardInterrupt):
+        pipeline.partial_fit(X[:777], y[:777])
+    assert pipeline[0].n_samples_seen_ == pipeline[1].class_count_.sum() == 1777
+
+
+def test_a_reading_thread_sees_whole_states():
+    pipeline = chain(StandardScaler(), GaussianNB(), update_transformers=True).fit(X, y)
+    twin = pickle.loads(pickle.dumps(pipeline))
+    states = {twin.predict_proba(X).tobytes()}
+    states |= {twin.partial_fit(X + n, y).predict_proba(X).tobytes() for n in range(60)}
+    with ThreadPoolExecutor(1) as pool:
+        learning = pool.submit(lambda: [pipeline.partial_fit(X + n, y) for n in range(60)])
+        while not learning.done():
+            assert pipeline.predict_proba(X).tobytes() in states
+    learning.result()

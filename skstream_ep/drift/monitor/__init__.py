@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from skstream_ep._data.buffer import BlockBuffer
 from skstream_ep._data.columns import named_columns
-from skstream_ep._data.table import Table, as_table, empty_input
+from skstream_ep._data.table import Table, as_table, check_columns, note_columns
 from skstream_ep._utils.guard import Change, changes_model, reads_model
 from skstream_ep._utils.parameters import COUNT, NOT_NEGATIVE, refuse_changes
 from skstream_ep._utils.state import stamped_pickle
@@ -90,8 +89,6 @@ class InputMonitor(BaseEstimator):
         with Change(self):
             self._validate_params()
             table = as_table(X)
-            if not table.shape[0]:
-                raise empty_input(table)
             self._adopt_columns(table)
             width, declared = table.shape[1], self.categorical_features
             nominal = named_columns(declared, table.names, width, "categorical_features")
@@ -203,15 +200,12 @@ class InputMonitor(BaseEstimator):
         return pd.DataFrame(findings, pd.Index(names, name="column", tupleize_cols=False))
 
     def _adopt_columns(self, table: Table) -> None:
-        validate_data(self, _named_like(table), skip_check_array=True)
+        note_columns(self, table)
         self._names = table.names
 
     def _table(self, X: Any) -> Table:
         table = as_table(X)
-        if table.names != self._names or table.shape[1] != self.n_features_in_:
-            validate_data(self, _named_like(table), reset=False, skip_check_array=True)
-            if None not in (self._names, table.names):
-                raise ValueError(f"The columns were {self._names}, but are now {table.names}.")
+        check_columns(self, table, self._names)
         return table
 
     def _learn(self, table: Table) -> None:
@@ -282,8 +276,3 @@ class InputBatch:
 
     def _size(self) -> int:
         return min(self._monitor._sample_rows, 10_000)
-
-
-def _named_like(table: Table) -> Any:
-    row = np.zeros((1, table.shape[1]))
-    return row if table.names is None else pd.DataFrame(row, columns=table.names)
