@@ -1,5 +1,7 @@
 """The ``skstream-ep`` command. NumPy and the rest load only once there is work to do."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -35,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), stopping_on_signals():
             warnings.showwarning = show_warning
-            status = _run(arguments)
+            status = _run(arguments, owns_process=argv is None)
             sys.stdout.flush()
     except Stopped as stop:
         print_message("interrupted")
@@ -52,8 +54,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status or 0
 
 
-def _run(arguments: Namespace) -> int | None:
+def _run(arguments: Namespace, owns_process: bool) -> int | None:
+    if owns_process:
+        # Looking for garbage among the libraries' objects would take a third of a short run.
+        gc.disable()
+        atexit.register(gc.freeze)
     command = import_module(f"skstream_ep.cli._{arguments.command}")
+    if owns_process:
+        gc.freeze()
+        gc.enable()
     if arguments.command == "models":
         return command.run(arguments)
     from skstream_ep.cli._compiling import compilation_notice

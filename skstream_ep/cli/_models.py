@@ -24,7 +24,7 @@ BATCH_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
         "HistGradientBoostingClassifier",
         {"l2_regularization": 1.0, "early_stopping": False},
     ),
-    "lightgbm": ("lightgbm", "LGBMClassifier", {"reg_lambda": 1.0, "verbose": -1}),
+    "lightgbm": ("lightgbm", "LGBMClassifier", {"reg_lambda": 1.0, "n_jobs": 1, "verbose": -1}),
 }
 _NAME_WIDTH = 26
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": float("inf")}
