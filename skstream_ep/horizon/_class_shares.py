@@ -9,7 +9,10 @@ from skstream_ep._data.block import Block, widened
 from skstream_ep._data.labels import Labels
 
 HALF_LIFE = 50_000  # rows
-MIN_ROWS, SWING_BLOCKS, FULL_SWING = 30, 50, 0.25
+RECENT_HALF_LIFE = 500
+BASE_ROWS = 30.0  # added to each class, or the pool would make much of a faint vote for a tiny one
+MIN_ROWS, SWING_BLOCKS = 30, 50  # the swing is a mean over the last blocks that are long enough
+EVEN_SWING, MIN_BURST, FULL_BURST = 0.25, 0.35, 0.55
 MIN_WEIGHT = 1e-12  # of the mean weight; sums of weights must not vanish in single precision
 
 
@@ -17,7 +20,7 @@ class ClassShares:
     """The fading weight of each class, and of the average row."""
 
     def __init__(self) -> None:
-        self.mass = np.zeros(0)
+        self.mass, self.recent = np.zeros(0), np.zeros(0)
         self.n_rows = self.mean_weight = 0.0
         self.swing, self.n_blocks = 0.0, 0  # how far a block's shares usually lie from the stream's
 
@@ -31,20 +34,35 @@ class ClassShares:
         """Count the rows."""
         counts, kept = block.class_weights(), 0.5 ** (len(block) / HALF_LIFE)
         self.mass = kept * widened(self.mass, block.n_classes) + counts
+        faded = np.exp2(np.arange(1 - len(block), 1) / RECENT_HALF_LIFE)
+        self.recent = 0.5 ** (len(block) / RECENT_HALF_LIFE) * widened(self.recent, len(counts))
+        self.recent += np.bincount(block.y, faded, len(counts))
         if len(block) >= MIN_ROWS:
             distance = np.abs(counts / counts.sum() - self.shares()).sum() / 2
             self.n_blocks = min(self.n_blocks + 1, SWING_BLOCKS)
             self.swing += (distance - self.swing) / self.n_blocks
 
-    def shares(self, n_classes: int = 0) -> np.ndarray:
+    def shares(self, n_classes: int = 0, prior_rows: float = 1.0) -> np.ndarray:
         """The share of each class, smoothed so that none is 0."""
-        mass = widened(self.mass, n_classes or len(self.mass)) + 1
+        mass = widened(self.mass, n_classes or len(self.mass)) + prior_rows
         return mass / mass.sum()
 
     def base(self, n_classes: int = 0) -> np.ndarray:
-        """What to expect of the next row. Where classes come in bursts, any may be next."""
-        shares, evenness = self.shares(n_classes), min(self.swing / FULL_SWING, 1) ** 2
-        return shares + evenness * (1 / len(shares) - shares)
+        """What the pool expects of a row before any expert speaks.
+
+        Where classes come in bursts, any may be next, so it is more even than the shares.
+        """
+        shares = self.shares(n_classes, BASE_ROWS)
+        return shares + min(self.swing / EVEN_SWING, 1) ** 2 * (1 / len(shares) - shares)
+
+    def burstiness(self) -> float:
+        """0 unless blocks hold quite other classes than the stream does, and at most 1."""
+        return min(max((self.swing - MIN_BURST) / (FULL_BURST - MIN_BURST), 0.0), 1.0)
+
+    def familiarity(self, n_classes: int) -> np.ndarray:
+        """Near 1 for a class that has come lately, and near 0 for one that has not."""
+        recent = widened(self.recent, n_classes)
+        return recent / (recent + 1)
 
 
 def class_factors(class_weight: Any, shares: np.ndarray, labels: Labels) -> np.ndarray:

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from skstream_ep._data.block import Block
+from skstream_ep._utils.history import append_bounded
 from skstream_ep.horizon.experts.forest import ConceptForest
 from skstream_ep.horizon.experts.memory import Memory
 from skstream_ep.horizon.experts.network import Network
@@ -17,6 +19,7 @@ MIN_GROUPS_BEFORE = 4
 ALARM = 4.5  # standard errors
 MIN_RISE = 0.015
 MAX_ARCHIVED = 6
+MAX_SPELLS = 24
 YOUNG_ROWS = 1000  # until then a new concept may still be given up for an archived one
 TRIAL_ROWS = 256
 
@@ -32,6 +35,7 @@ class Change:
 
     n_rows: int
     loss_before: float
+    loss_after: float
 
 
 class LossMonitor:
@@ -58,7 +62,9 @@ class LossMonitor:
         if between[cut] <= ALARM**2 * max(within, record.var() / GROUP_ROWS):
             return None
         self.losses = np.empty(0)
-        return Change(int(n_groups - n_before[cut]) * GROUP_ROWS, before[cut])
+        return Change(
+            int(n_groups - n_before[cut]) * GROUP_ROWS, before[cut], before[cut] + rise[cut]
+        )
 
 
 @dataclass(eq=False)
@@ -67,6 +73,7 @@ class ConceptModels:
 
     forest: ConceptForest
     network: Network
+    number: int = 0
 
     @property
     def memory(self) -> Memory:
@@ -79,19 +86,33 @@ class ConceptModels:
         return float(np.average(brier(votes, rows.y), weights=rows.weight))
 
 
+class Spell(NamedTuple):
+    """A stretch of the stream under one concept."""
+
+    concept: int
+    n_rows: int
+
+
 class ConceptStore:
     """The present concept and a bounded archive of earlier ones."""
 
     def __init__(self, first: ConceptModels) -> None:
         self.present = first
         self.archive: list[ConceptModels] = []
+        self.spells: list[Spell] = []
+        self.n_changes = 0
 
-    def switch(self, rows: Block, change: Change, new_forest: Callable[[], ConceptForest]) -> None:
-        """Put the present concept away; go on with one that suits `rows`, or with a new one."""
-        left = self.present
+    def switch(
+        self, rows: Block, change: Change, n_rows: int, new_forest: Callable[[], ConceptForest]
+    ) -> None:
+        """Put the concept away after its `n_rows`; go on with one that suits `rows`, or a new one."""
+        left, self.n_changes = self.present, self.n_changes + 1
+        self.spells = append_bounded(self.spells, Spell(left.number, n_rows), limit=MAX_SPELLS)
         loss = left.loss(rows)
         recalled = self._recall(rows, min(loss, (loss + change.loss_before) / 2))
-        self.present = recalled or ConceptModels(new_forest(), deepcopy(left.network))
+        self.present = recalled or ConceptModels(
+            new_forest(), deepcopy(left.network), self.n_changes
+        )
         self.archive.append(left)
         if len(self.archive) > MAX_ARCHIVED:
             older = self.archive[: MAX_ARCHIVED // 2 + 1]
@@ -107,6 +128,26 @@ class ConceptStore:
             self.present = recalled
             recalled.forest.trees.learn(young.newest(len(young), rows))
         return recalled is not None
+
+    def expected(self, n_since: int, n_next: int) -> tuple[ConceptModels | None, float]:
+        """The concept that is due within the next rows, if any, and its share of them.
+
+        One is due only where concepts take turns like clockwork: the present one's last spell was
+        as long as another, to within half of `n_next`, and it has now lasted about that long again.
+        """
+        own = [
+            i for i, spell in enumerate(self.spells[:-1]) if spell.concept == self.present.number
+        ]
+        if not own:
+            return None, 0.0
+        length, following = self.spells[own[-1]].n_rows, self.spells[own[-1] + 1].concept
+        other = self.spells[own[-2] if len(own) > 1 else -1].n_rows
+        share = (n_since + n_next - length) / n_next
+        if abs(length - other) > n_next / 2 or length < 2 * n_next or not 0 < share < 1.5:
+            return None, 0.0
+        return next((each for each in self.archive if each.number == following), None), min(
+            share, 1
+        )
 
     def _recall(self, rows: Block, bar: float) -> ConceptModels | None:
         """Take the best concept out of the archive, if its loss is under `bar`."""

@@ -11,7 +11,11 @@ from skstream_ep.horizon._concepts import Change, LossMonitor, brier
 from skstream_ep.horizon._panel import EXPERTS, Panel
 from skstream_ep.horizon._pool import Pool
 
+MIN_LOSS, FULL_LOSS, NEW_PRIOR, RESTART, BURST_SHARE = 1.1, 1.5, 1.0, 1.0, 0.5
 HALF_LAG = 2000.0  # rows between the last one learned and one predicted, at which the pools tie
+SHORTER = [
+    list(EXPERTS).index(name) for name in ("concept_forest", "network", "additive", "short_linear")
+]
 
 Notes = dict[str, np.ndarray]
 
@@ -42,8 +46,10 @@ class PooledExperts:
         opinions, base = self._opinions(X, self.panel.n_classes, notes), self.shares.base()
         _last_opinions[self] = X.tobytes(), opinions, notes
         proba = self.near.proba(opinions, base)
-        if lag is not None and len(self.long):
-            proba += (self.far.proba(opinions[self.long], base) - proba) * (lag / (lag + HALF_LAG))
+        far = BURST_SHARE * self.shares.burstiness()
+        if (far or lag is not None) and len(self.long):
+            share = far if lag is None else np.maximum(lag / (lag + HALF_LAG), far)
+            proba += share * (self.far.proba(opinions[self.long], base) - proba)
         return self.panel.anticipated(X, proba)
 
     def learn(
@@ -60,6 +66,8 @@ class PooledExperts:
             if has_far:
                 self.far.learn(opinions[self.long], base, block.y, block.weight)
             change = self.monitor.update(brier(proba, block.y))
+            if change:
+                self._favour_the_new(change, block)
         self.shares.update(block)
         say = self.near.weight_shares()
         if has_far:
@@ -68,8 +76,27 @@ class PooledExperts:
         self.panel.learn(block, notes, change, weight_shares, rng, n_jobs)
         return change
 
+    def _favour_the_new(self, change: Change, block: Block) -> None:
+        """If the pool has become worse than chance, the rule has changed: start its record anew."""
+        shares = np.bincount(block.y[-change.n_rows :]) / min(change.n_rows, len(block))
+        base = self.shares.base(block.n_classes)
+        chance = (1 - min(shares @ shares, base @ base)) / 2
+        share = np.clip(
+            (change.loss_after / (chance + 1e-9) - MIN_LOSS) / (FULL_LOSS - MIN_LOSS), 0, 1
+        )
+        share *= 1 - self.shares.burstiness()
+        horizons = np.array([EXPERTS[name].horizon for name in self.names])
+        is_new = (horizons == "concept") | (horizons == "short")
+        if is_new.any():
+            weights = is_new * (self.near.weights + NEW_PRIOR * self.near.prior)
+            self.near.restart(weights * max(1 / weights.sum(), 1), RESTART * share)
+
     def _opinions(self, X: np.ndarray, n_classes: int, notes: Notes) -> np.ndarray:
         opinions = self.panel.opinions(X, n_classes, notes)
+        # Shorter memories know nothing of a class that has not come lately, so the forest's word stands.
+        if (familiarity := self.shares.familiarity(n_classes)).min() < 0.99:
+            unknown = notes["long_forest"] * (1 - familiarity)[:, None]
+            opinions[SHORTER] = opinions[SHORTER] * (1 - unknown.sum(axis=0)).clip(0) + unknown
         if len(self.names) < len(opinions):
             return opinions[[list(EXPERTS).index(name) for name in self.names]]
         return opinions

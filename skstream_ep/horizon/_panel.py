@@ -13,7 +13,7 @@ from skstream_ep.horizon._concepts import Change, ConceptModels, ConceptStore
 from skstream_ep.horizon.experts.additive import Additive
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 from skstream_ep.horizon.experts.forest import ConceptForest, LongForest
-from skstream_ep.horizon.experts.inputs import Inputs
+from skstream_ep.horizon.experts.inputs import SCALE_SAMPLE, Inputs
 from skstream_ep.horizon.experts.linear import Linear
 from skstream_ep.horizon.experts.long_memory import LongMemory
 from skstream_ep.horizon.experts.memory import Memory
@@ -38,9 +38,9 @@ EXPERTS = {
     "short_linear": Seat("short", 0.12),
 }
 
+ANTICIPATE = True
 CONCEPT_SHARE = 1 / 4  # of the window, held by each concept
 RESCALE_ROWS = 8192  # the scales are refitted as the rows double, and at least this often
-SCALE_SAMPLE = 512
 
 
 class Panel:
@@ -52,7 +52,7 @@ class Panel:
         self.concepts = ConceptStore(ConceptModels(self._concept_forest(rng), Network(budget)))
         self.others = [Linear(), Additive(0), LongMemory(window, budget)]
         self.inputs = Inputs()
-        self.n_classes = self.rescale_at = self.changed_at = 0
+        self.n_classes = self.rescale_at = self.changed_at = self.step_rows = 0
 
     @property
     def experts(self) -> list[Expert]:
@@ -84,7 +84,7 @@ class Panel:
         n_jobs: int | None,
     ) -> None:
         """Learn at most a concept's share of the window in rows."""
-        self.n_classes = block.n_classes
+        self.n_classes, self.step_rows = block.n_classes, len(block)
         if block.X.shape[1] > self.width:
             self.width, self.rescale_at = block.X.shape[1], 0
             for expert in [*self.experts, *(concept.forest for concept in self.concepts.archive)]:
@@ -117,7 +117,15 @@ class Panel:
         run_tasks(call, tasks, n_jobs, seconds, on_threads=True)  # they change arrays in place
 
     def anticipated(self, X: np.ndarray, proba: np.ndarray) -> np.ndarray:
-        return proba
+        """Blend in the opinion of a concept that is due to return."""
+        concept, share = self.concepts.expected(
+            self.window.n_seen - self.changed_at, self.step_rows
+        )
+        if concept is None or not ANTICIPATE:
+            return proba
+        trees = concept.forest.trees
+        votes = trees.vote(trees.reach(X), len(proba))[0]
+        return proba + share * (votes / votes.sum(axis=0) - proba)
 
     def recent_rows(self, width: int) -> np.ndarray:
         """The features of the window's rows."""
@@ -129,9 +137,10 @@ class Panel:
         """Return the rows for the present concept to learn, and whether it is another one."""
         if change is None:
             return block, self.concepts.reconsider(block)
-        self.changed_at = self.window.n_seen - change.n_rows
+        n_rows = self.window.n_seen - change.n_rows - self.changed_at
+        self.changed_at += n_rows
         rows = self.window.newest(min(change.n_rows, self.concepts.present.memory.capacity), block)
-        self.concepts.switch(rows, change, partial(self._concept_forest, rng))
+        self.concepts.switch(rows, change, n_rows, partial(self._concept_forest, rng))
         return rows, True
 
     def _rescale(self, block: Block, rng: np.random.Generator) -> None:

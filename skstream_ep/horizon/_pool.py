@@ -8,6 +8,7 @@ from skstream_ep._utils.maths import softmax
 # The record's half-life is some blocks, since rows of one block tell much the same, within bounds.
 HALF_LIFE_BLOCKS, MIN_HALF_LIFE, HALF_LIFE = 7, 1000, 4000
 RARE = 0.2  # where the other classes have less than this share, the half-life is stretched
+MAX_WEIGHT = 3.0  # where classes are separable, the best weights would grow without end
 PULL = 6.0  # towards the prior weights
 FLOOR, EVEN_FLOOR = 0.1, 0.001  # of the class shares and of an even guess, so no expert has a veto
 OUTLIER = 0.3  # a row counts half if its class was given this much of its share
@@ -95,6 +96,12 @@ class Pool:
         _minimise(self.curvature, self.target, self.prior, PULL, self.weights)
         return proba
 
+    def restart(self, weights: np.ndarray, share: float) -> None:
+        """Move so far towards these weights, and give up so much of the record."""
+        self.weights += share * (weights - self.weights)
+        self.curvature *= (1 - share) ** 2
+        self.target = self.curvature @ self.weights + PULL * (self.weights - self.prior)
+
     def weight_shares(self) -> np.ndarray:
         return self.weights / (self.weights.sum() or 1)
 
@@ -119,4 +126,4 @@ def _minimise(
             slope = pull * (weights[i] - prior[i]) - target[i]
             for j in range(len(weights)):
                 slope += curvature[i, j] * weights[j]
-            weights[i] = max(weights[i] - slope / (curvature[i, i] + pull), 0.0)
+            weights[i] = min(max(weights[i] - slope / (curvature[i, i] + pull), 0.0), MAX_WEIGHT)

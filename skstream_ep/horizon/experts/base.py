@@ -9,6 +9,10 @@ from skstream_ep._data.block import Block
 from skstream_ep.horizon.experts.inputs import Inputs
 from skstream_ep.horizon.experts.memory import Memory
 
+TRIAL_ROWS = 2000  # after a change, in which every expert trains fully
+FULL_SHARE = 0.25
+MIN_EFFORT, MAX_EFFORT = 0.3, 1.0
+
 
 class Query(NamedTuple):
     """Rows to be predicted."""
@@ -36,6 +40,16 @@ class Update(NamedTuple):
     n_since_change: int
     weight_shares: dict[str, float]  # in the pool, by name
     seed: int
+
+    def weight_share(self, expert: "Expert") -> float:
+        """How much of the pool's weight the expert has."""
+        return sum(self.weight_shares.get(name, 0) for name in expert.names)
+
+    def effort(self, expert: "Expert") -> float:
+        """How hard it should train: less if it has long had little weight."""
+        if self.n_since_change < TRIAL_ROWS:
+            return 1.0
+        return min(max(self.weight_share(expert) / FULL_SHARE, MIN_EFFORT), MAX_EFFORT)
 
 
 class Expert(ABC):

@@ -27,6 +27,7 @@ MIN_DISSENT = 2  # a lone odd row is more often noise than a boundary
 SMALL_ROWS = 2000  # in a smaller memory, leaves may be of any size
 TRIES = 1.5  # cuts tried at a node, over the square root of the number of features
 MAX_TRIES = 12
+BIRTH_ROUNDS, LARGE_TRIES, REFINE = 3, 3, 4
 FADE_ROWS = 1000.0
 FAVOUR = 2.0  # a feature is drawn by its past gains this many times as often as by chance
 
@@ -49,7 +50,9 @@ class LongForest(Expert):
         self.trees.widen(width)
 
     def learn(self, update: Update) -> None:
-        self.trees.take_in(update.block, update.slots, update.notes.get("long"))
+        self.trees.take_in(
+            update.block, update.slots, update.notes.get("long"), update.effort(self)
+        )
 
 
 class ConceptForest(Expert):
@@ -69,7 +72,7 @@ class ConceptForest(Expert):
 
     def learn(self, update: Update) -> None:
         leaves = None if update.is_switched else update.notes.get("concept")
-        self.trees.take_in(update.concept_rows, update.concept_slots, leaves)
+        self.trees.take_in(update.concept_rows, update.concept_slots, leaves, update.effort(self))
 
 
 class RandomTrees:
@@ -110,29 +113,40 @@ class RandomTrees:
         """Store and learn the rows."""
         self.take_in(block, self.memory.add(block), None)
 
-    def take_in(self, block: Block, slots: np.ndarray, reached: np.ndarray | None) -> None:
+    def take_in(
+        self, block: Block, slots: np.ndarray, reached: np.ndarray | None, effort: float = 1.0
+    ) -> None:
         """Learn rows just stored in `slots`; `reached` saves finding their leaves again."""
         memory, n_trees = self.memory, len(self.nodes)
         is_first = not self.nodes.size
         reached = self.reach(block.X) if reached is None else reached
         self._make_room()
-        self.credit = min(self.credit + self.renewal * len(block), n_trees * len(memory))
+        self.credit = min(self.credit + effort * self.renewal * len(block), n_trees * len(memory))
         n_regrown = n_trees if is_first else int(self.credit / len(memory))
         self.credit = max(self.credit - n_regrown * len(memory), 0)
         regrown = (np.arange(n_trees) - self.oldest) % n_trees < n_regrown
         self.oldest = (self.oldest + n_regrown) % n_trees
         n_tries = min(int(1 + TRIES * np.sqrt(len(self.gains))), MAX_TRIES)
         self.gains *= 0.5 ** (len(block) / memory.capacity)
-        advance(
-            TreeArrays(self.nodes, self.tallies, self.links, self.states),
-            StoredRows(memory.columns, memory.y, memory.weight, memory.serial),
-            regrown,
-            memory.order,
-            slots,
-            reached,
-            GrowthRules(self.min_dissent, n_tries, FADE_ROWS, self._candidates(), self.gains),
-            Workspace.sized(len(memory), block.n_classes),
-        )
+        for _ in range(BIRTH_ROUNDS if is_first else 1):
+            advance(
+                TreeArrays(self.nodes, self.tallies, self.links, self.states),
+                StoredRows(memory.columns, memory.y, memory.weight, memory.serial),
+                regrown,
+                memory.order,
+                slots,
+                reached,
+                GrowthRules(
+                    self.min_dissent,
+                    n_tries,
+                    LARGE_TRIES,
+                    REFINE,
+                    FADE_ROWS,
+                    self._candidates(),
+                    self.gains,
+                ),
+                Workspace.sized(len(memory), block.n_classes),
+            )
         if n_regrown and len(memory) > SMALL_ROWS:
             self._keep_leaves_large(
                 2 * len(memory) / self.states["n_nodes"][self.oldest - 1], block.n_classes

@@ -59,6 +59,8 @@ class GrowthRules(NamedTuple):
 
     min_dissent: int  # rows outside its commonest class that a node needs in order to split
     n_tries: int
+    large_tries: int
+    n_refinements: int
     fade_rows: float
     candidates: np.ndarray  # the features to draw from, the useful ones repeated
     gains: np.ndarray  # by feature, added to at each split
@@ -212,7 +214,8 @@ def _choose_split(
     if n_present == 1 or (lacking > 0 and size < REFINE_ROWS):
         return max(lacking, 1) + size // 4 * (n_present > 1)
     best, n_tries = -1.0, min(rules.n_tries, 1 + size // 2)
-    for attempt in range(n_tries + 4 * (size >= REFINE_ROWS)):
+    n_tries *= rules.large_tries if size >= REFINE_ROWS else 1
+    for attempt in range(n_tries + rules.n_refinements * (size >= REFINE_ROWS)):
         one, other = np.uint32(_draw(state) * size), np.uint32(_draw(state) * size)
         while work.sample_places[one] == work.sample_places[other]:
             other = np.uint32(other + 1 if other + 1 < size else 0)

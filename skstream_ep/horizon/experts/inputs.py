@@ -4,6 +4,7 @@ import numpy as np
 
 from skstream_ep._utils.compiling import kernel
 
+SCALE_SAMPLE = 512  # rows to which the scales are fitted
 MAX_FLAGS = 256
 MISSING = 32  # a column's place for its gap flag; the places before it are for categories
 LINEAR_RANGE = 2.0  # in robust standard deviations; beyond it values grow as their logarithm
@@ -24,6 +25,7 @@ class Inputs:
 
     def refit(self, columns: np.ndarray, arity: np.ndarray) -> None:
         """Fit to a sample of rows, transposed, and give flags to new categories and gaps."""
+        columns = columns.astype(np.float64, copy=False)
         n_new = len(columns) - len(self.places)
         self.places = np.append(self.places, self.width + np.arange(n_new, dtype=np.int32))
         self.flags = (
@@ -43,7 +45,15 @@ class Inputs:
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Return the inputs of each row."""
         Z = np.zeros((len(X), self.width), dtype=np.float32)
-        _fill(X, self.centre, self.scale, self.is_number, self.places, self.flags, Z)
+        _fill(
+            X.astype(np.float64, copy=False),
+            self.centre,
+            self.scale,
+            self.is_number,
+            self.places,
+            self.flags,
+            Z,
+        )
         return Z
 
 

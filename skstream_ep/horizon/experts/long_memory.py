@@ -10,7 +10,7 @@ from skstream_ep._utils.maths import softmax
 from skstream_ep.features.records import with_missing
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 from skstream_ep.horizon.experts.boosting import BoostedTrees, boost
-from skstream_ep.horizon.experts.inputs import Inputs, centre_and_distance
+from skstream_ep.horizon.experts.inputs import SCALE_SAMPLE, Inputs, centre_and_distance
 from skstream_ep.horizon.experts.network import BATCH_ROWS, Network
 
 SAMPLE_WINDOWS = 8  # the sample's capacity, in windows
@@ -18,11 +18,16 @@ SAMPLE_CELLS = 384  # and the most values that it holds, for each row of a windo
 HALF_LIFE = 2  # of a row's weight, in capacities
 MAX_VALUE = 1e30
 MAX_CLASSES = 12  # the forest speaks for any rarer ones
-FIRST_FIT = 1000  # rows
-GROWTH, IDLE_GROWTH = 0.25, 1.0  # of the rows between fits, while it earns its time and otherwise
-MIN_SHARE = 0.12  # of the pool's weight, by which it does
-REPLAYS, NETWORK_RATE, NETWORK_BLEND = 8, 0.004, 0.003
+MIN_CLASS_ROWS = 3
+MAX_CATEGORIES = 100  # the trees know a column with more by its history alone
+BASE_MERIT, DEPTH_CUT = 0.3, 6.5
+FIRST_FIT = 4000  # rows
+GROWTH, IDLE_GROWTH = 0.25, 3.0  # of the sample between fits, while they earn their time and not
+TRIAL_ROWS = 3000  # for which a new fit predicts, whatever its weight
+MIN_SHARE = 0.25  # of the pool's weight, by which it earns its time
 MIN_TREES, MAX_TREES, ROWS_A_TREE = 40, 200, 200
+OUTGROWN = 4  # the forest speaks for a class that has grown so many times since the fit
+REPLAYS, NETWORK_RATE, NETWORK_BLEND = 8, 0.004, 0.003
 
 
 class StreamSample:
@@ -104,67 +109,78 @@ def _chances(sizes: np.ndarray, total: int) -> np.ndarray:
 
 
 class LongMemory(Expert):
-    """Is fitted afresh whenever a set share of its sample is new, so its cost by the row is flat."""
+    """Boosted trees and a network, fitted whenever a set share of the sample is new.
+
+    On a stream that drifts, they rest between rare trials. Meanwhile, and for classes that they
+    hardly know, they repeat the long forest.
+    """
 
     names = ("boosted", "long_network")
 
     def __init__(self, window_size: int, budget: float) -> None:
         self.sample, self.budget = StreamSample(window_size), budget
         self.trees: BoostedTrees | None = None
-        self.labels = np.empty(0, dtype=np.int64)  # of the trees' classes
         self.inputs, self.network = Inputs(), Network(budget, NETWORK_RATE, NETWORK_BLEND)
-        self.fitted_at = 0
+        self.labels = np.empty(0, dtype=np.int64)  # the classes that they tell apart
+        self.room = np.empty(0)  # by class: the rows that may come before it is outgrown
+        self.fitted_at, self.is_resting = 0, True
 
     def opinions(self, query: Query) -> np.ndarray:
         proba = np.array([query.notes["long_forest"]] * 2)
-        if self.trees is not None:
+        if self.trees is not None and not self.is_resting and (known := self.room > 0).any():
             X = self.sample.compact(query.X)
-            Z = self.inputs.transform(X[:, : len(self.inputs.places)].astype(np.float64))
+            Z = self.inputs.transform(X[:, : len(self.inputs.places)])
             logits = np.array([self.trees.logits(X), self.network.scores(Z) + self.offsets])
-            proba[:, self.labels] = softmax(logits, 1) * proba[0, self.labels].sum(axis=0)
+            labels = self.labels[known]
+            proba[:, labels] = softmax(logits[:, known], 1) * proba[0, labels].sum(axis=0)
         return proba
 
     def learn(self, update: Update) -> None:
-        rng, n_seen = np.random.default_rng(update.seed), update.window.n_seen
+        rng, n_new = np.random.default_rng(update.seed), update.window.n_seen - self.fitted_at
         self.sample.add(update.block, rng)
-        earns = sum(update.weight_shares.get(name, 0) for name in self.names) >= MIN_SHARE
+        self.room -= np.bincount(update.block.y, minlength=update.block.n_classes)[self.labels]
+        earns = not self.is_resting and update.weight_share(self) >= MIN_SHARE
+        self.is_resting = self.is_resting or (not earns and n_new >= TRIAL_ROWS)
         wait = (GROWTH if earns else IDLE_GROWTH) * min(self.fitted_at, self.sample.capacity)
-        if n_seen - self.fitted_at >= max(wait, FIRST_FIT):
-            self._fit(self.sample.rows(rng), n_seen - self.fitted_at, 1.0 if earns else 0.5, rng)
-            self.fitted_at = n_seen
+        if n_new >= max(wait, 0 if earns else min(FIRST_FIT, self.sample.capacity)):
+            self._fit(self.sample.rows(rng), n_new, self.budget * (1.0 if earns else 0.5), rng)
+            self.fitted_at, self.is_resting = update.window.n_seen, False
 
     def _fit(self, rows: Block, n_new: int, effort: float, rng: np.random.Generator) -> None:
         counts = np.bincount(rows.y)
-        labels = np.sort(
-            np.argsort(-counts, kind="stable")[: min(MAX_CLASSES, np.count_nonzero(counts))]
-        )
+        commonest = np.argsort(-counts, kind="stable")[:MAX_CLASSES]
+        labels = np.sort(commonest[counts[commonest] >= MIN_CLASS_ROWS])
         if len(labels) < 2:
             return
-        if len(labels) < np.count_nonzero(counts):
+        if not np.array_equal(labels, self.labels):
+            self.network = Network(self.budget, NETWORK_RATE, NETWORK_BLEND)
+        if counts[labels].sum() < len(rows):
             rows = rows.take(np.isin(rows.y, labels))
-        n_trees = min(MIN_TREES + len(rows) / ROWS_A_TREE, MAX_TREES) * effort * self.budget
-        depth = int(np.clip(np.log2(counts.sum() - counts.max()) - 6.5, 3, 6))
+        rows = replace(rows, y=labels.searchsorted(rows.y), n_classes=len(labels))
+        self.labels, self.room = labels, OUTGROWN * (rows.class_weights() + MIN_CLASS_ROWS)
+        self._fit_trees(rows, effort, rng)
+        self._train_network(rows, int(REPLAYS * effort * n_new), rng)
+
+    def _fit_trees(self, rows: Block, effort: float, rng: np.random.Generator) -> None:
+        n_trees = int(min(MIN_TREES + len(rows) / ROWS_A_TREE, MAX_TREES) * effort) + 1
+        depth = int(np.clip(np.log2(len(rows) - np.bincount(rows.y).max()) - DEPTH_CUT, 3, 6))
         merit = np.ones(rows.X.shape[1])
         if self.trees is not None:
             gains = np.sqrt(self.trees.gains)
-            merit[: len(gains)] = 0.3 + gains / (gains.mean() + 1e-12)
-        merit[rows.arity >= 100] = 0
-        y = labels.searchsorted(rows.y)
-        self.trees = boost(
-            rows.X, y, rows.weight, rows.arity > 0, merit, int(n_trees) + 1, depth, rng
+            merit[: len(gains)] = BASE_MERIT + gains / (gains.mean() + 1e-12)
+        merit[rows.arity > MAX_CATEGORIES] = 0
+        self.trees = boost(rows.X, rows.y, rows.weight, rows.arity > 0, merit, n_trees, depth, rng)
+
+    def _train_network(self, rows: Block, n_replays: int, rng: np.random.Generator) -> None:
+        """Rare classes are drawn more often, and `offsets` takes that back from the logits."""
+        self.inputs.refit(rows.X[rng.integers(len(rows), size=SCALE_SAMPLE)].T, rows.arity)
+        Z, roots = self.inputs.transform(rows.X), np.sqrt(rows.class_weights())
+        marks = np.cumsum(rows.weight / roots[rows.y])
+        n_drawn = (n_replays // BATCH_ROWS + 1) * BATCH_ROWS
+        drawn = marks.searchsorted(
+            (np.arange(n_drawn) + rng.random()) * (marks[-1] / (n_drawn + 1))
         )
-        old, self.labels = self.labels, labels
-        self.inputs.refit(
-            rows.X[rng.integers(len(rows), size=512)].T.astype(np.float64), rows.arity
-        )
-        Z = self.inputs.transform(rows.X.astype(np.float64))
-        if not np.array_equal(labels, old):
-            self.network = Network(self.budget, NETWORK_RATE, NETWORK_BLEND)
-        self.network.fit_to(Z.shape[1], len(labels), rng)
-        n_batches = int(REPLAYS * effort * self.budget * n_new / BATCH_ROWS) + 1
-        chance = rows.weight / np.sqrt(np.bincount(y, rows.weight))[y]
-        batches = rng.choice(len(rows), (n_batches, BATCH_ROWS), p=chance / chance.sum()).astype(
-            np.uint32
-        )
-        self.network.train(Z, y.astype(np.int32), np.ones(len(y), np.float32), batches)
-        self.offsets = np.log(np.bincount(y, rows.weight))[:, None] / 2
+        batches = rng.permutation(drawn.astype(np.uint32)).reshape(-1, BATCH_ROWS)
+        self.network.fit_to(Z.shape[1], rows.n_classes, rng)
+        self.network.train(Z, rows.y.astype(np.int32), np.ones(len(rows), np.float32), batches)
+        self.offsets = np.log(roots)[:, None]
