@@ -13,7 +13,8 @@ def feature_importances(model: Any, recent: Any) -> pd.Series:
     """The model's own figures if it has one for each column; otherwise the effect of shuffling."""
     names = getattr(model, "feature_names_in_", None)
     values = getattr(model, "feature_importances_", None)
-    if values is None or len(values) != getattr(model, "n_features_in_", None):
+    # A tree that has not split reports zeros, though its leaves may use every column.
+    if values is None or len(values) != getattr(model, "n_features_in_", None) or not any(values):
         values, names = [], None
         if recent is not None:
             values, names = _effects_of_shuffling(model, recent), column_names(recent)

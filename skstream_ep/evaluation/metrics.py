@@ -228,12 +228,12 @@ STANDARD = {
             _balanced_accuracy,
         ),
         Metric(
-            "kappa", "kappa", "Accuracy beyond guessing: 0 is chance and 100% is perfect.", _kappa
+            "kappa", "kappa", "Accuracy beyond guessing, where 0 is chance and 100% is perfect.", _kappa
         ),
         Metric(
             "temporal_kappa",
             "temporal kappa",
-            "Accuracy beyond repeating the label of the row before: 0 is no better.",
+            "Accuracy beyond repeating the label of the row before, where 0 is no better.",
             _temporal_kappa,
         ),
         Metric(
@@ -258,14 +258,14 @@ STANDARD = {
         Metric(
             "roc_auc",
             "ROC AUC",
-            "How often a positive row is scored above a negative one: 50% is chance.",
+            "How often a positive row is scored above a negative one. Chance is 50%.",
             _roc_auc,
         ),
         Metric(
             "average_precision",
             "average precision",
-            "How well the positive rows are ranked first: the precision of the list down to each "
-            "of them, averaged. Chance is their share of all rows.",
+            "The share of alerts that are right, averaged from catching the first positive row to "
+            "catching the last. Chance is the positives' share of all rows.",
             _average_precision,
         ),
         Metric(

@@ -12,6 +12,12 @@ from skstream_ep.evaluation.curves import CURVES
 from skstream_ep.evaluation.metrics import Metric
 
 _GUIDE = {"color": "0.6", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
+# For ticks that are years, months, days, hours, minutes and seconds apart.
+_DATE_FORMATS = {
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
+    "zero_formats": ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"],
+    "offset_formats": ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y"],
+}
 
 
 def line_style(name: Any, names: Sequence[Any]) -> dict[str, Any]:
@@ -71,8 +77,8 @@ def _time_axis(per_block: pd.DataFrame, ax: Any) -> tuple[np.ndarray, Any]:
     times = per_block["time"]
     if times.dtype.kind == "M":
         x = dates.date2num(times.dt.tz_localize(None).to_numpy())
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, **_DATE_FORMATS))
     else:
         x = times.to_numpy()
         ax.set_xlabel("Time")
@@ -96,8 +102,7 @@ def plot_curves(
         chance = table.groupby("budget")["alerts"].first()
         guide = chance.index, chance / chance.max()
         each = " for each class" if table["class"].nunique() > 1 else ""
-        per = "an hour" if period == "hour" else f"a {period}"
-        ax.set(xscale="log", xlabel=f"Alerts {per}{each}", ylabel="Positives caught")
+        ax.set(xscale="log", xlabel=f"Alerts per {period}{each}", ylabel="Positives caught")
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.xaxis.set_minor_formatter("")
     elif kind == "precision_recall":

@@ -52,11 +52,11 @@ def in_order(values: pd.Series, metric: Metric) -> pd.Series:
 
 
 def p_value_of_lead(leads: np.ndarray) -> float | None:
-    """Test whether a model's leads in consecutive blocks average above 0; None if too few.
+    """Test whether a model's leads in consecutive blocks average above 0; None if they cannot say.
 
     Neighbouring blocks resemble each other, so the t-test is on the means of longer stretches.
     """
-    if len(leads) < MIN_STRETCHES:
+    if len(leads) < MIN_STRETCHES or not leads.any():
         return None
     means = np.array(
         [each.mean() for each in np.array_split(leads, min(len(leads), MAX_STRETCHES))]
@@ -79,7 +79,7 @@ def _noise(result: PrequentialResult, metric: Metric, best: Any, rival: Any) -> 
     leads = (ours - theirs) * (1 if metric.greater_is_better else -1)
     leads = leads[np.isfinite(leads)]
     if (p_value := p_value_of_lead(leads)) is None:
-        return f"There are too few {unit}s to tell whether that lead is beyond noise."
+        return f"The {unit}s are too few or too small to tell whether that lead is beyond noise."
     record = f"it was ahead in {(leads > 0).sum():,} of {len(leads):,} {unit}s"
     record += f" and behind in {(leads < 0).sum():,} ({p_text(p_value)})"
     return f"That lead {'is beyond' if p_value <= ALPHA else 'could be'} noise: {record}."

@@ -1,5 +1,6 @@
 """The HTML report, read back with a parser."""
 
+import re
 from html.parser import HTMLParser
 
 import numpy as np
@@ -162,7 +163,7 @@ def test_a_rare_class_is_ranked_by_average_precision_over_dates():
     assert text.index(opening) < text.index("That lead is beyond noise") < text.index("accuracy")
     assert "Labels arrived 7 days late" in text
     assert "23 days from 8 March 2024 to 30 March 2024" in text
-    assert "2024-Mar" in page.texts and "Rows" not in page.texts
+    assert any(re.fullmatch(r"\d\d Mar", text) for text in page.texts) and "Rows" not in page.texts
     assert "From a separate miner" in text
     assert page.tables["features"][0] == [["risk", "", "100.0%"]]
     assert [row[0] for row in page.tables["features"][1]] == ["a", "risk"]
@@ -180,7 +181,7 @@ def test_shuffling_finds_the_columns_that_a_model_uses(wrap):
     [
         ([Blurred(1), Blurred(2)], {}, "could be noise"),
         ([Blurred(), Blurred()], {}, "are level"),
-        ([Blurred(1, 0), Blurred(1, 3)], {"n_days": 4}, "too few days"),
+        ([Blurred(1, 0), Blurred(1, 3)], {"n_days": 4}, "days are too few"),
         ([Blurred(1, 3), Blurred(1, 0)], {"metrics": "log_loss"}, "blurred-2 is best"),
         ([Blurred(1, 0)], {"metrics": precision_at(10)}, "With 10 alerts each day"),
         ([Blurred(1, 9)], {"metrics": "accuracy"}, "does not beat a simple rule"),
