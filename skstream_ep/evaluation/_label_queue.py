@@ -1,4 +1,4 @@
-"""The rows that have been predicted and still await their labels."""
+"""The rows that await their labels."""
 
 from heapq import heappop, heappush
 from itertools import count
@@ -8,7 +8,8 @@ import numpy as np
 
 from skstream_ep.evaluation._rows import StreamRows
 
-_MAX_OPEN_PARTS = 16  # parts that each give up some rows in one call, before the small ones merge
+# Every part that gives up rows costs a slice, so small ones merge soon and large ones when many.
+_SMALL_ROWS, _MAX_SMALL, _MAX_LARGE = 8192, 2, 8
 
 
 class LabelQueue:
@@ -26,21 +27,29 @@ class LabelQueue:
         if len(rows):
             self._hold(_by_arrival(rows), len(rows))
 
-    def pop(self, latest: Any) -> StreamRows | None:
-        """Return the rows whose labels arrive by `latest`, in order of arrival."""
+    def pop(self, latest: Any, n_predicted: int) -> StreamRows | None:
+        """Return in order of arrival the rows, among those predicted, whose labels are in.
+
+        No label arrives before its row, so a later row can be due only by a tie with `latest`.
+        """
         due, left = [], []
         while self._heap and self._heap[0][0] <= latest:
             _, _, rows, n_copied = heappop(self._heap)
-            n_due = rows.arrival.searchsorted(latest, "right")
-            if n_due == len(rows):
-                due.append(rows)
-            else:
-                due.append(rows.take(slice(0, n_due)))
-                left.append((rows.take(slice(n_due, len(rows))), n_copied))
-        if len(left) > _MAX_OPEN_PARTS:
+            n_due, n_rows = rows.arrival.searchsorted(latest, "right"), len(rows)
+            if rows.position.item(n_due - 1) >= n_predicted:
+                first_tie = rows.arrival.searchsorted(latest)
+                n_due = first_tie + rows.position[first_tie:n_due].searchsorted(n_predicted)
+            if n_due:
+                due.append(rows if n_due == n_rows else rows.take(slice(0, n_due)))
+            if n_due < n_rows:
+                left.append((rows.take(slice(n_due, n_rows)), n_copied))
+        if len(left) > _MAX_SMALL:
             left.sort(key=lambda part: -len(part[0]))
-            merged = _merged([rows for rows, _ in left[_MAX_OPEN_PARTS // 2 :]])
-            left[_MAX_OPEN_PARTS // 2 :] = [(merged, len(merged))]
+            n_large = sum(len(rows) >= _SMALL_ROWS for rows, _ in left)
+            n_kept = min(n_large, _MAX_LARGE)
+            if len(left) - n_kept > (_MAX_SMALL if n_large == n_kept else _MAX_LARGE):
+                merged = _merged([rows for rows, _ in left[n_kept:]])
+                left[n_kept:] = [(merged, len(merged))]
         for rows, n_copied in left:
             if 4 * len(rows) < n_copied:  # a slice would keep the learned rows in memory
                 rows, n_copied = rows.take(np.arange(len(rows))), len(rows)

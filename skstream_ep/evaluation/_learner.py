@@ -70,7 +70,7 @@ class Learner:
             if isinstance(step, LearnStep):
                 self._learn(step)
             elif step.is_tested:
-                prediction = self._predict(step.X, len(step.rows))
+                prediction = self._predict(step.X, len(step.rows.y))
         except Exception as error:
             self.error = portable(error)
         self.seconds += working_seconds() - started

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from skstream_ep._data.labels import Labels, checked_weights
@@ -137,6 +138,7 @@ class StreamReader:
 
     def _split(self, X: Any) -> tuple[Any, dict[str, Any]]:
         """Return the features, and the columns that say when rows and labels came."""
+        X = pa.table(X) if isinstance(X, pa.RecordBatch) else X  # as joined batches would be
         columns = {name: as_array(column_of(X, key, name)) for name, key in self._keys.items()}
         if not self.n_read:
             for key in self._protocol.drop:

@@ -51,7 +51,9 @@ class StreamRows:
             return None if values[0] is None else join(values)
 
         numbers = map(joined, ["truth", "position", "arrival", "time", "weight"])
-        return StreamRows(joined("X", join_rows), joined("y", join_rows), *numbers)
+        is_mixed = len({part.y.dtype for part in parts}) > 1
+        y = joined("y", join_rows) if is_mixed else joined("y")
+        return StreamRows(joined("X", join_rows), y, *numbers)
 
 
 def column_names(X: Any) -> list[Any] | None:

@@ -51,7 +51,8 @@ class LearnedRows:
         self._marks = array("d")
 
     def add(self, places: np.ndarray) -> None:
-        self._marks.frombytes(places[-self._n_late % self._stride :: self._stride].tobytes())
+        kept = places[-self._n_late % self._stride :: self._stride]
+        self._marks.frombytes(kept.astype(float).tobytes())
         self._n_late, self._last = self._n_late + len(places), places.item(-1)
         while len(self._marks) > _MAX_MARKS:
             self._marks, self._stride = self._marks[::2], 2 * self._stride
@@ -71,33 +72,43 @@ class Schedule:
         self._reader, self._protocol = reader, protocol
         self._waiting = LabelQueue()
         self._is_fitted = protocol.warm_start
+        is_late = protocol.has_delay or protocol.has_duration or protocol.label_time is not None
+        self._is_prompt = protocol.gives_all_labels and not is_late
 
     def __iter__(self) -> Iterator[Step]:
-        reader, protocol = self._reader, self._protocol
-        is_prompt = protocol.gives_all_labels and not protocol.has_delay
-        for rows, begin, end in self._blocks():
-            by_time, start = reader.labels_arrive_by_time, rows.position.item(0)
-            if by_time:
-                yield from self._arrivals(begin, start)
+        reader, last_end = self._reader, None
+        for rows, begin, end in self._periods() if self._protocol.period else self._blocks():
+            start, last_end = rows.position.item(0), end
+            by_time = not self._is_prompt and reader.labels_arrive_by_time
+            if by_time and (step := self._arrivals(begin, start)):
+                yield step
             X = reader.features(rows, consecutive=True)
             yield PredictStep(X, rows, begin, self._is_fitted)
-            stop = start + len(rows)
-            if is_prompt and not by_time and not reader.has_missing_labels:
+            stop = start + len(rows.y)
+            if not self._is_prompt:
+                if not by_time and (step := self._arrivals(nextafter(stop, 0), stop)):
+                    yield step
+            elif not reader.has_missing_labels:
                 self.learned.n_prompt = stop
                 yield self._learn_step(X, rows)
-                continue
-            self._waiting.push(rows, reader.never)
-            if not by_time:
-                yield from self._arrivals(nextafter(stop, 0), None)
-            last = end, stop
-        if reader.n_read and reader.labels_arrive_by_time:
-            yield from self._arrivals(*last)
+            elif len(rows := rows.take(np.flatnonzero(rows.truth >= 0))):
+                self.learned.add(rows.position)
+                yield self._learn_step(reader.features(rows, consecutive=False), rows)
+        if reader.labels_arrive_by_time and (step := self._arrivals(last_end, reader.n_read)):
+            yield step
 
-    def _arrivals(self, latest: Any, place: int | None) -> Iterator[LearnStep]:
-        if (rows := self._waiting.pop(latest)) is not None:
-            places = rows.arrival if place is None else np.full(len(rows), place)
-            self.learned.add(places.astype(float, copy=False))
-            yield self._learn_step(self._reader.features(rows, consecutive=False), rows)
+    def _chunks(self) -> Iterator[StreamRows]:
+        for rows in self._reader:
+            if not self._is_prompt:
+                self._waiting.push(rows, self._reader.never)
+            yield rows
+
+    def _arrivals(self, latest: Any, n_predicted: int) -> LearnStep | None:
+        if (rows := self._waiting.pop(latest, n_predicted)) is None:
+            return None
+        by_time = self._reader.labels_arrive_by_time
+        self.learned.add(np.full(len(rows), n_predicted) if by_time else rows.arrival)
+        return self._learn_step(self._reader.features(rows, consecutive=False), rows)
 
     def _learn_step(self, X: Any, rows: StreamRows) -> LearnStep:
         self._is_fitted, labels = True, self._reader.labels
@@ -106,12 +117,9 @@ class Schedule:
         return LearnStep(X, y, rows.truth, rows.weight, labels.classes)
 
     def _blocks(self) -> Iterator[tuple[StreamRows, Any, Any]]:
-        """Yield each block with the times at which it begins and ends."""
-        if self._protocol.period is not None:
-            yield from self._periods()
-            return
+        """Yield each block with the times, if any, at which it begins and ends."""
         size = self._reader.block_size
-        for rows in self._reader if size is None else _recut(self._reader, size):
+        for rows in self._chunks() if size is None else _recut(self._chunks(), size):
             if rows.time is None:
                 yield rows, None, None
             else:
@@ -121,7 +129,7 @@ class Schedule:
         period, timeline = self._protocol.period, self._reader.timeline
         parts: list[StreamRows] = []
         origin = begin = end = None
-        for rows in self._reader:
+        for rows in self._chunks():
             assert rows.time is not None
             start = 0
             while start < len(rows):
@@ -145,6 +153,6 @@ def _recut(chunks: Iterable[StreamRows], size: int) -> Iterator[StreamRows]:
     for chunk in chunks:
         rows, edges, buffer = buffer.cut(chunk, size)
         for start, stop in pairwise(edges):
-            yield rows if size == len(rows) else rows.take(slice(start, stop))
+            yield rows if size == len(rows.y) else rows.take(slice(start, stop))
     if buffer.n_rows:
         yield buffer.rows()

@@ -1,6 +1,7 @@
 """Keeping one model's score as the blocks go by, many blocks at a time."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,9 +40,10 @@ class ScoreSheet:
     """Sums for each block and class, which become metrics once the positive class is certain."""
 
     def __init__(self, metrics: dict[str, Metric]) -> None:
-        self._metrics = {name: each for name, each in metrics.items() if each.formula}
+        self._formulas = {name: each.formula for name, each in metrics.items() if each.formula}
+        self._means_over_blocks = [name for name, each in metrics.items() if each.budget]
         self._budgets = np.unique([each.budget or 0 for each in metrics.values()])[1:]
-        self._open: list[Outcomes] = []
+        self._open: list[tuple[Sums, np.ndarray]] = []  # with the precision at each budget
         self._settled: list[dict[str, np.ndarray]] = []
         self._totals = np.zeros((len(Sums._fields), 1, 0))
         self._confusion = np.zeros((0, 0))
@@ -53,11 +55,21 @@ class ScoreSheet:
         self, rows: ScoredRows, predicted: np.ndarray, scores: np.ndarray | None, has_proba: bool
     ) -> None:
         """Count a model's predictions. `scores` has shape (n_classes, n_rows)."""
-        sums, catches = self._count(rows, predicted)
+        sums, catches = self._blank(rows)
+        _count(
+            rows.truth,
+            predicted,
+            rows.weight,
+            rows.edges,
+            sums.predicted,
+            sums.hits,
+            self._confusion,
+        )
         if scores is not None and not np.isnan(scores.max()):
             if has_proba:
                 sums.log_loss[:] = sums.squared_error[:] = 0
-                _ranking.add_errors(scores, *rows[:3], sums.log_loss, sums.squared_error)
+                errors = sums.log_loss, sums.squared_error
+                _ranking.add_errors(scores, rows.truth, rows.weight, rows.edges, *errors)
             keys = _ranking.keys_of(scores)
             keys |= rows.truth == np.arange(len(keys))[:, None]
             self._ranking = self._ranking or Ranking()
@@ -71,10 +83,14 @@ class ScoreSheet:
                 _ranking.add_catches(keys, rows.edges, self._budgets, catches)
         self._keep(rows, sums, catches)
 
+    def add_answers(self, rows: ScoredRows, answers: np.ndarray) -> None:
+        """Count a baseline that gives every row of a block the same class."""
+        self._keep(rows, *self._count_answers(rows, answers))
+
     def add_guesses(self, rows: ScoredRows, shares: np.ndarray) -> None:
         """Count a baseline that gives every row of a block the same probabilities, `shares`."""
         sizes = np.diff(rows.edges)
-        sums, catches = self._count(rows, shares.argmax(axis=1).repeat(sizes))
+        sums, catches = self._count_answers(rows, shares.argmax(axis=1))
         _rank_by_chance(sums)
         sums.log_loss[:] = -rows.actual * np.log(np.maximum(shares, np.finfo(float).eps))
         sums.squared_error[:] = rows.actual * (1 - 2 * shares + (shares**2).sum(axis=1)[:, None])
@@ -84,15 +100,17 @@ class ScoreSheet:
 
     def settle(self, positive: int | None, n_classes: int) -> None:
         """Turn the blocks counted so far into metrics."""
-        for outcomes in self._open:
-            self._settled.append(self._values(outcomes, positive, n_classes))
+        for _, alike in groupby(self._open, lambda each: each[0].actual.shape[1]):
+            sums, precision = zip(*alike, strict=True)
+            joined = Sums(*np.concatenate(sums, axis=1)), np.concatenate(precision, axis=1)
+            self._settled.append(self._values(*joined, positive, n_classes))
         self._open = []
 
     def close(self, positive: int | None, classes: list[Any]) -> ModelScores:
         """`classes` are the labels by code. The confusion matrix is still in that order."""
         self._widen(len(classes))
         self.settle(positive, len(classes))
-        per_block = {n: np.concatenate([part[n] for part in self._settled]) for n in self._metrics}
+        per_block = {n: np.concatenate([part[n] for part in self._settled]) for n in self._formulas}
         totals, curves = Sums(*self._totals), {}
         if np.isnan(totals.precisions).any():
             totals.ordered_pairs[:] = totals.precisions[:] = np.nan
@@ -102,12 +120,10 @@ class ScoreSheet:
             present = np.flatnonzero(totals.actual[0]).tolist()
             for code in [each for each in present if positive in (None, each)]:
                 curves[classes[code]] = self._rank_all_rows(self._ranking, code, totals)
-        no_alerts = dict.fromkeys(self._budgets.tolist(), totals.actual)
-        values = self._values(Outcomes(totals, no_alerts, None, 0), positive, len(classes))
-        overall = {
-            name: float((per_block if metric.budget else values)[name].mean())
-            for name, metric in self._metrics.items()
-        }
+        no_alerts = np.zeros((len(self._budgets), *totals.actual.shape))
+        values = self._values(totals, no_alerts, positive, len(classes))
+        values |= {name: per_block[name] for name in self._means_over_blocks}
+        overall = {name: float(each.mean()) for name, each in values.items()}
         return ModelScores(overall, per_block, self._confusion, curves)
 
     def _rank_all_rows(self, ranking: Ranking, code: int, totals: Sums) -> ClassCurves:
@@ -117,30 +133,34 @@ class ScoreSheet:
         totals.ordered_pairs[0, code], totals.precisions[0, code] = found.ravel()
         return ClassCurves.of(keys, weights, self._alerts, self._caught[:, 0, code])
 
-    def _values(self, outcomes: Outcomes, positive: int | None, n_classes: int) -> dict[str, Any]:
-        alert_precision = outcomes.alert_precision
+    def _values(
+        self, sums: Sums, alert_precision: np.ndarray, positive: int | None, n_classes: int
+    ) -> dict[str, np.ndarray]:
         if positive is None:  # a class that a block lacks stays out of that block's mean
-            absent = outcomes.sums.actual == 0
-            alert_precision = {k: np.where(absent, np.nan, p) for k, p in alert_precision.items()}
-        outcomes = Outcomes(outcomes.sums, alert_precision, positive, n_classes)
-        return {
-            name: each.formula(outcomes) for name, each in self._metrics.items() if each.formula
-        }
+            alert_precision = np.where(sums.actual > 0, alert_precision, np.nan)
+        by_budget = dict(zip(self._budgets.tolist(), alert_precision, strict=True))
+        outcomes = Outcomes(sums, by_budget, positive, n_classes)
+        return {name: formula(outcomes) for name, formula in self._formulas.items()}
 
-    def _count(self, rows: ScoredRows, predicted: np.ndarray) -> tuple[Sums, np.ndarray]:
-        """Return the sums that need no scores; the others, and the catches, are still NaN."""
+    def _blank(self, rows: ScoredRows) -> tuple[Sums, np.ndarray]:
+        """Return sums and catches to fill in; what needs scores starts as NaN."""
         shape = rows.actual.shape
         self._widen(shape[1])
-        guessed, hits = np.zeros((2, *shape))
-        _count(rows.truth, predicted, rows.weight, rows.edges, guessed, hits, self._confusion)
-        sums = Sums(rows.actual, guessed, hits, rows.repeats, *np.full((4, *shape), np.nan))
+        predicted, hits = np.zeros((2, *shape))
+        sums = Sums(rows.actual, predicted, hits, rows.repeats, *np.full((4, *shape), np.nan))
         return sums, np.full((len(self._budgets), *shape), np.nan)
+
+    def _count_answers(self, rows: ScoredRows, answers: np.ndarray) -> tuple[Sums, np.ndarray]:
+        sums, catches = self._blank(rows)
+        cells = np.arange(len(answers)), answers
+        sums.predicted[cells], sums.hits[cells] = rows.actual.sum(axis=1), rows.actual[cells]
+        np.add.at(self._confusion.T, answers, rows.actual)
+        return sums, catches
 
     def _keep(self, rows: ScoredRows, sums: Sums, catches: np.ndarray) -> None:
         self._totals[:, 0] += np.sum(sums, axis=1)
         precision = catches / np.minimum.outer(self._budgets, np.diff(rows.edges))[:, :, None]
-        by_budget = dict(zip(self._budgets.tolist(), precision, strict=True))
-        self._open.append(Outcomes(sums, by_budget, None, 0))
+        self._open.append((sums, precision))
 
     def _widen(self, n_classes: int) -> None:
         if (added := n_classes - len(self._confusion)) > 0:

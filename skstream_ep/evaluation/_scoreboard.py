@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from skstream_ep._utils.compiling import kernel
 from skstream_ep.evaluation._functions import FunctionScores
 from skstream_ep.evaluation._learner import Learner, Prediction
 from skstream_ep.evaluation._protocol import Protocol
@@ -19,7 +20,7 @@ from skstream_ep.evaluation.metrics import STANDARD
 
 BASELINES = ("majority", "last_label")
 # Blocks are scored in batches, since scoring a small one alone costs more than predicting it.
-_BATCH_SCORES, _BATCH_BLOCKS = 2**15, 1024
+_BATCH_SCORES, _BATCH_BLOCKS = 2**16, 1024
 
 
 class Scoreboard:
@@ -58,7 +59,7 @@ class Scoreboard:
         if self._reader.has_missing_labels and truth.max() < 0:
             return
         if not step.is_tested:
-            self._previous = truth[truth >= 0][-1]
+            self._previous = int(truth[truth >= 0][-1])
             return
         start, n_classes = step.rows.position.item(0), len(self._reader.labels.codes)
         self._starts.append(start)
@@ -127,7 +128,7 @@ class Scoreboard:
         coded = {name: self._coded(each) for name, each in self._predictions.items() if all(each)}
         taught, last_taught = self._count_taught()
         rows, known = self._scored_rows(len(self._taught))
-        self._sizes.extend(sizes := np.diff(rows.edges))
+        self._sizes.extend(np.diff(rows.edges))
         n_classes, positive = len(self._reader.labels.codes), self._positive()
         for name, (predicted, scores) in coded.items():
             if scores is None:
@@ -143,7 +144,7 @@ class Scoreboard:
                 self._functions[name].add(rows, scores, self._reader.labels, positive)
         taught[~taught.any(axis=1)] = 1
         self._sheets["majority"].add_guesses(rows, taught / taught.sum(axis=1, keepdims=True))
-        self._sheets["last_label"].add_scores(rows, last_taught.repeat(sizes), None, False)
+        self._sheets["last_label"].add_answers(rows, last_taught)
         if n_classes > 2:  # with two, the positive class is known only at the end
             for sheet in self._sheets.values():
                 sheet.settle(positive, n_classes)
@@ -154,38 +155,31 @@ class Scoreboard:
         runs = [list(run) for _, run in groupby(predictions, lambda each: each.classes.tolist())]
         layouts = [self._reader.code(run[0].classes) for run in runs]
         labels = [each.labels for each in predictions if each.labels is not None]
-        predicted = np.empty(self._n_rows, dtype=np.int64)
-        if labels:
-            predicted = self._reader.code(np.concatenate(labels))
+        highest = np.empty(self._n_rows, dtype=np.int64)
+        predicted = self._reader.code(np.concatenate(labels)) if labels else highest
         if predictions[0].scores is None:
             return predicted, None
         scores, stop = np.zeros((len(self._reader.labels.codes), self._n_rows)), 0
         for run, codes in zip(runs, layouts, strict=True):
             part = np.concatenate([each.scores for each in run])  # type: ignore[misc]
             start, stop = stop, stop + len(part)
-            scores[codes, start:stop] = part.T
-            if not labels:
-                predicted[start:stop] = codes[part.argmax(axis=1)]
+            _arrange(np.ascontiguousarray(part), codes, start, scores, highest)
         return predicted, scores
 
     def _scored_rows(self, n_classes: int) -> tuple[ScoredRows, Any]:
         """Return the batch's labelled rows, and where they are among all its rows."""
         truths, weights = zip(*self._blocks, strict=True)
         truth = np.concatenate(truths)
-        block = np.arange(len(truths)).repeat([len(each) for each in truths])
-        known = truth >= 0 if self._reader.has_missing_labels else slice(None)
-        truth, block = truth[known], block[known]
-        weight = np.concatenate(weights)[known] if self._is_weighted else None
-        is_repeat = truth == np.concatenate([[self._previous], truth[:-1]])
-        self._previous = truth[-1]
-        cells, shape = block * n_classes + truth, (len(truths), n_classes)
-        actual, repeats = (
-            np.bincount(cells, each, len(truths) * n_classes).reshape(shape).astype(float)
-            for each in (weight, is_repeat if weight is None else weight * is_repeat)
-        )
-        edges = block.searchsorted(np.arange(len(truths) + 1))
-        weight = UNWEIGHTED if weight is None else weight
-        return ScoredRows(truth, weight, edges, actual, repeats), known
+        edges = np.cumsum([0, *map(len, truths)])
+        weight = np.concatenate(weights) if self._is_weighted else UNWEIGHTED
+        known: Any = slice(None)
+        if self._reader.has_missing_labels:
+            known = np.flatnonzero(truth >= 0)
+            truth, edges = truth[known], known.searchsorted(edges)
+            weight = weight[known] if self._is_weighted else weight
+        rows = ScoredRows(truth, weight, edges, *np.zeros((2, len(truths), n_classes)))
+        self._previous = _count_labels(*rows, self._previous)
+        return rows, known
 
     def _count_taught(self) -> tuple[np.ndarray, np.ndarray]:
         """Return what the baselines knew before each block: the class counts and the last label."""
@@ -209,3 +203,34 @@ class Scoreboard:
                 return codes[one]
         by_label = (codes[label] for label in sorted(codes, reverse=True))
         return min(by_label, key=self._taught.__getitem__)
+
+
+@kernel
+def _arrange(
+    part: np.ndarray, codes: np.ndarray, start: int, scores: np.ndarray, highest: np.ndarray
+) -> None:
+    """Copy a model's columns to the rows of their codes, noting each row's first highest."""
+    for i in range(len(part)):
+        top, winner = part[i, 0], codes[0]
+        for column in range(len(codes)):
+            score = scores[codes[column], start + i] = part[i, column]
+            top, winner = max(top, score), codes[column] if score > top else winner
+        highest[start + i] = winner
+
+
+@kernel
+def _count_labels(
+    truth: np.ndarray,
+    weight: np.ndarray,
+    edges: np.ndarray,
+    actual: np.ndarray,
+    repeats: np.ndarray,
+    previous: int,
+) -> int:
+    for block in range(len(edges) - 1):
+        for i in range(edges[block], edges[block + 1]):
+            row_weight = weight[i] if len(weight) else 1.0
+            actual[block, truth[i]] += row_weight
+            repeats[block, truth[i]] += row_weight * (truth[i] == previous)
+            previous = truth[i]
+    return previous

@@ -75,7 +75,7 @@ def single_pass(
             board.add(step, predictions)
             if on_block:
                 on_block(_predicted_block(step, predictions, learners, reader))
-            bar.update(len(step.rows))
+            bar.update(len(step.rows.y))
             if not any(predictions.values()):
                 _raise_if_all_failed(learners)
     _raise_if_all_failed(learners)

@@ -228,7 +228,10 @@ STANDARD = {
             _balanced_accuracy,
         ),
         Metric(
-            "kappa", "kappa", "Accuracy beyond guessing, where 0 is chance and 100% is perfect.", _kappa
+            "kappa",
+            "kappa",
+            "Accuracy beyond guessing, where 0 is chance and 100% is perfect.",
+            _kappa,
         ),
         Metric(
             "temporal_kappa",
@@ -294,4 +297,3 @@ SECONDS = Metric(
 SPEED = Metric(
     "rows_per_second", "rows a second", "All rows over the model's time.", None, is_share=False
 )
-check_metric = as_metric
