@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skstream_ep.io._numbers import is_any_number
-from skstream_ep.io._source import blank_out, matches, refuse, show
+from skstream_ep.io._source import blank_out, buffers_of, refuse, show
 
 FEW_VALUES = 20
 _MAX_REMEMBERED = 2000
@@ -116,12 +116,15 @@ class Spellings:
 
     def merged(self, words: pa.Array, counts: np.ndarray) -> pa.Array:
         """Respell the strays among distinct `words`, each of which fills `counts` rows."""
-        is_candidate = matches(words, r"^\D+$")
+        is_candidate = np.asarray(words.is_valid())
         if len(words) > min(max(FEW_VALUES, counts.sum() / 5), _MAX_REMEMBERED / 2):
             # Among identifiers and free text, only a frequent word has strays.
+            is_frequent = counts >= max(FEW_VALUES, counts.sum() / 100)
+            if not self._by_gist and not is_frequent.any():
+                return words
             keys = pc.utf8_lower(pc.utf8_rtrim(words, "."))
-            frequent = keys.filter(counts >= max(FEW_VALUES, counts.sum() / 100))
-            wanted = pa.concat_arrays([frequent, pa.array(list(self._by_gist), pa.string())])
+            gists = pa.array(list(self._by_gist), pa.string())
+            wanted = pa.concat_arrays([keys.filter(is_frequent), gists])
             is_candidate = is_candidate & np.asarray(pc.is_in(keys, wanted))
         n_rows: dict[str, int] = {}
         candidates = words.filter(is_candidate).to_pylist()
@@ -158,11 +161,10 @@ class Spellings:
 
 def _tidy(words: pa.Array) -> pa.Array:
     """Remove the differences that cannot be seen."""
-    is_other = pc.invert(pc.string_is_ascii(words))
-    if is_other.true_count:
-        composed = [unicodedata.normalize("NFC", w) for w in words.filter(is_other).to_pylist()]
-        spaced = pc.replace_substring(pa.array(composed), "\u00a0", " ")
-        words = pc.replace_with_mask(words, is_other, spaced)
+    text = buffers_of(words)[2].decode()
+    if "\u00a0" in text or not unicodedata.is_normalized("NFC", text):
+        composed = [unicodedata.normalize("NFC", word) for word in words.to_pylist()]
+        words = pc.replace_substring(pa.array(composed), "\u00a0", " ")
     return pc.ascii_rtrim(pc.utf8_trim_whitespace(words), "\0")
 
 

@@ -19,26 +19,24 @@ def convert(survey: Survey, batch: Chunk, start: int) -> tuple[pd.DataFrame, np.
     """Return X, indexed from `start`, and y if the file is read with labels."""
     file, converters, positions = survey.file, survey.converters, survey.positions
     cells = {name: column_of(batch, positions[name]) for name in converters}
-    index, frames, others = pd.RangeIndex(start, start + len(batch.lines)), [], {}
     survey.empty -= {name for name in survey.empty if survey.has_values(cells[name])}
-    for names, floats in plain_together(converters, cells):
-        frames.append(pd.DataFrame(floats.T, index, names, copy=not floats.flags.writeable))
-        for name in names:
-            del cells[name]
+    groups = list(plain_together(converters, cells))
+    plain = {name: row for names, floats in groups for name, row in zip(names, floats, strict=True)}
+    columns = {}
     for name, values in cells.items():
         try:
             if batch.lacks_line_end and positions[name] == len(file.names) - 1:
                 _refuse_cut_value(values, converters[name])
-            others[name] = converters[name](values)
+            columns[name] = plain[name] if name in plain else converters[name](values)
         except BadValue as error:
             place = f"{file.place} {batch.lines[error.row]}, column {show(name)}"
             raise ValueError(f"{place}: {error}") from None
-    y = others.pop(str(survey.schema.target.name)) if survey.is_labelled else None
-    if others:
-        frames.append(pd.DataFrame(others, index))
-    if len(frames) == 1:
-        return frames[0], y
-    return pd.concat(frames, axis=1)[[column.name for column in survey.schema.features]], y
+    y = columns.popitem()[1] if survey.is_labelled else None
+    index = pd.RangeIndex(start, start + len(batch.lines))
+    if groups and groups[0][0] == list(columns):  # one array is far quicker than its many columns
+        floats = groups[0][1].T
+        return pd.DataFrame(floats, index, list(columns), copy=not floats.flags.writeable), y
+    return pd.DataFrame(columns, index), y
 
 
 def _refuse_cut_value(values: pa.Array, converter: Any) -> None:

@@ -68,8 +68,9 @@ class DateColumn:
 
     def fits(self, values: pa.Array) -> np.ndarray:
         """Which values are dates, with either the day or the month first."""
-        days = extract(values, _DATE)["day"]
-        return ~(np.isnat(_days(days, "dmy")) & np.isnat(_days(days, "mdy")))
+        fields = extract(values, _DATE)
+        is_no_day = np.isnat(_days(fields["day"], "dmy")) & np.isnat(_days(fields["day"], "mdy"))
+        return ~(is_no_day | np.isnan(read_clock(fields)[0]))
 
     def study(self, values: pa.Array) -> None:
         """Take the order of day and month from values that show it, and gather the offsets."""

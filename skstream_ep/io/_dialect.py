@@ -33,15 +33,8 @@ class Dialect:
 
     @classmethod
     def find(cls, head: list[str], separator: str | None) -> "Dialect":
-        lines = [line for line in head if line.strip()]
-        lines = lines[len(lines) // 2 :] if len(lines) > 20 else lines  # clear of any title
         sample = "".join(head).replace("\0", "")
-        # Spaces and rare marks turn up in prose, so a mark that most lines have comes first.
-        shares = {mark: np.mean([mark in line for line in lines]) for mark in _SEPARATORS + " "}
-        marks = [mark for mark in _SEPARATORS if shares[mark] > 0.5]
-        steady = [mark for mark in marks if len({line.count(mark) for line in head}) == 1]
-        rare = [mark for mark in shares if shares[mark]]
-        marks = [separator] if separator else steady or marks or rare
+        marks = [separator] if separator else _candidates(sample)
         if len(marks) < 2 and ('"' in sample or "'" not in sample):
             return cls(marks[0] if marks else ",")
         from clevercsv import Detector  # takes longer to import than a small file takes to read
@@ -104,3 +97,13 @@ class Dialect:
             f"{mark} {self.quote}" in piece for mark in (self.separator, " ", "\n")
         )
         return re.sub(self._quoted_cell, r"\1", piece) if is_padded else piece
+
+
+def _candidates(sample: str) -> list[str]:
+    """Spaces and rare marks turn up in prose, so they count only if no likelier mark does."""
+    lines = [line for line in re.sub(r'"[^"]*"', '""', sample).split("\n") if line.strip()] or [""]
+    below_titles = lines[len(lines) // 2 :] if len(lines) > 20 else lines
+    shares = {mark: np.mean([mark in line for line in below_titles]) for mark in _SEPARATORS + " "}
+    usual = [mark for mark in _SEPARATORS if shares[mark] > 0.5]
+    steady = [mark for mark in usual if len({line.count(mark) for line in lines}) == 1]
+    return steady or usual or [mark for mark in shares if shares[mark]]

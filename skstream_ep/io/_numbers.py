@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from skstream_ep.io._source import REMEDY, blank_out, is_text, matches, refuse, trimmed
+from skstream_ep.io._source import REMEDY, blank_out, buffers_of, is_text, matches, refuse, trimmed
 
 EXACT_BELOW = 2**53  # floats hold every whole number up to here
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -65,7 +65,7 @@ class NumberColumn:
             return None
         elif is_text(values) and (self.decimal == "," or (self.expects_comma and not self.decimal)):
             # Edited as one run of bytes, which is far quicker than value by value.
-            nulls, offsets, text = _buffers(values)
+            nulls, offsets, text = buffers_of(values)
             if b"." in text or (b"," in text and not self.decimal):
                 return None
             buffers = [nulls, offsets, pa.py_buffer(text.replace(b",", b"."))]
@@ -85,7 +85,7 @@ class NumberColumn:
 
     def study(self, values: pa.Array) -> None:
         """Take the decimal mark from values that show it, or note that they leave it in doubt."""
-        text = b"" if self.decimal else _buffers(values)[2]
+        text = b"" if self.decimal else buffers_of(values)[2]
         marks = [mark for mark in ".," if mark.encode() in text]
         first = filter(None, values[:10].to_pylist()) if len(marks) == 1 else []
         if any(map(_PLAINLY_A_FRACTION.fullmatch, first)):
@@ -191,11 +191,6 @@ def _is_exact(floats: np.ndarray) -> bool:
 @cache
 def _numbers_among(markers: tuple[str, ...]) -> list[float]:
     return [float(m) for m in markers if re.fullmatch(r"(?ai)-?(\d+\.?\d*(e[-+]?\d+)?|inf)", m)]
-
-
-def _buffers(values: pa.Array) -> tuple[Any, Any, bytes]:
-    nulls, offsets, data = pa.concat_arrays([values]).buffers()
-    return nulls, offsets, data.to_pybytes()
 
 
 def _typewritten(values: pa.Array) -> pa.Array:

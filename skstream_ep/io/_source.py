@@ -104,6 +104,12 @@ def is_text(values: pa.Array) -> bool:
     return values.type == pa.string()
 
 
+def buffers_of(values: pa.Array) -> tuple[Any, Any, bytes]:
+    """A text column's null mask, offsets and bytes. Searching these is quicker than its values."""
+    nulls, offsets, data = pa.concat_arrays([values]).buffers()
+    return nulls, offsets, data.to_pybytes()
+
+
 def matches(values: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(values, pattern).fill_null(False))
 

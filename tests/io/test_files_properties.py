@@ -101,8 +101,8 @@ def test_one_table_gives_one_result(tmp_path, seed):
 
 
 ODD = [b"\0", b'"', b"'", b"\n", b"\r", b",", b";", b"\t", b" ", b"\xff", b"\xef\xbb\xbf", b"{",
-       b"}", b"%", b"\\", b"?", b"1e999", b"-", b"9" * 400, b"@data", b"yyyy", b"z", b":", b"+99:99",
-       "\u0663".encode(), "\u00b2".encode()]  # fmt: skip
+       b"}", b"%", b"\\", b"?", b"1e999", b"-", b"9" * 400, b"@data", b"yyyy", b"z", b":",
+       b"+99:99", "\u0663".encode(), "\u00b2".encode()]  # fmt: skip
 
 
 def damaged(content, rng):

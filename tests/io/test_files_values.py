@@ -289,6 +289,11 @@ def test_a_time_without_an_offset_among_others_is_local(read):
     assert (x[1] - x[0]).total_seconds() == 3600
 
 
+def test_commas_in_long_notes_are_no_separator(read):
+    X, _ = read("x;note;c\n" + '1;"a, b\nb, c\nd, e\nf";0\n' * 20)
+    assert X["note"].tolist() == ["a, b\nb, c\nd, e\nf"] * 20
+
+
 def test_single_quotes_as_weka_exports_them(read):
     X, _ = read("town,x,c\n" + "'New York, NY',1.5,a\nRome,2.5,b\n" * 9)
     assert X["town"].tolist() == ["New York, NY", "Rome"] * 9
