@@ -37,7 +37,8 @@ class Period:
             self._length, self._is_weekly = f"{count}{unit}", unit[0] in "Ww"
         if not self.is_numeric:
             self._length = 0 if self._months else as_duration(self._length, "period").value
-        if not self._months and not (isinstance(self._length, Real) and 0 < self._length < 2**62):
+        is_length = isinstance(self._length, Real) and 0 < float(self._length) < 2**62
+        if not self._months and not is_length:
             raise ValueError(f'period must be a length such as "1D", "6h" or "1M"; got {period!r}.')
         self.name = _NAMES.get((self._length, self._months), "period")
 

@@ -48,6 +48,8 @@ class Protocol:
         self.has_duration = self.delay.dtype.kind == "m"
         self.has_delay = bool(self.delay.ndim or self.delay.astype(bool))
         self.gives_all_labels = bool(self.labelled.ndim == 0 and self.labelled == 1)
+        if self.sample_weight is not None and not is_row_array(self.sample_weight):
+            raise ValueError(f"sample_weight must be an array; got {self.sample_weight!r}.")
         self.drop = list(self.drop) if np.ndim(self.drop) else [self.drop]
         self.metrics = as_metrics(self.metrics)
         if self.time_zone is not None:

@@ -128,7 +128,8 @@ class Schedule:
     def _periods(self) -> Iterator[tuple[StreamRows, Any, Any]]:
         period, timeline = self._protocol.period, self._reader.timeline
         parts: list[StreamRows] = []
-        origin = begin = end = None
+        end: Any = None
+        origin = begin = None
         for rows in self._chunks():
             assert rows.time is not None
             start = 0
@@ -141,7 +142,7 @@ class Schedule:
                     parts = []
                 if not parts:
                     begin, end = period.around(time, origin, timeline)
-                stop = rows.time.searchsorted(end)
+                stop = int(rows.time.searchsorted(end))
                 parts.append(rows if stop - start == len(rows) else rows.take(slice(start, stop)))
                 start = stop
         if parts:

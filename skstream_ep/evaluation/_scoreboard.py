@@ -36,8 +36,8 @@ class Scoreboard:
         self._is_weighted = protocol.sample_weight is not None
         self._functions = {
             name: FunctionScores(self.metrics, self._is_weighted)
-            for name in learners
-            if any(metric.function for metric in self.metrics.values())
+            for name, learner in learners.items()
+            if learner.has_proba and any(metric.function for metric in self.metrics.values())
         }
         self._starts, self._stops, self._sizes = array("q"), array("q"), array("q")
         self._times: list[Any] = []
@@ -131,9 +131,7 @@ class Scoreboard:
         self._sizes.extend(np.diff(rows.edges))
         n_classes, positive = len(self._reader.labels.codes), self._positive()
         for name, (predicted, scores) in coded.items():
-            if scores is None:
-                self._functions.pop(name, None)
-            else:
+            if scores is not None:
                 scores = scores[:, known]
                 if len(scores) < len(self._taught):
                     scores = np.pad(scores, [(0, len(self._taught) - len(scores)), (0, 0)])
@@ -161,7 +159,7 @@ class Scoreboard:
             return predicted, None
         scores, stop = np.zeros((len(self._reader.labels.codes), self._n_rows)), 0
         for run, codes in zip(runs, layouts, strict=True):
-            part = np.concatenate([each.scores for each in run])  # type: ignore[misc]
+            part = np.concatenate([each.scores for each in run])
             start, stop = stop, stop + len(part)
             _arrange(np.ascontiguousarray(part), codes, start, scores, highest)
         return predicted, scores
@@ -187,8 +185,8 @@ class Scoreboard:
         following, lessons = zip((0, np.empty(0, np.int64)), *self._lessons, strict=True)
         block = np.repeat(following, [len(each) for each in lessons])
         codes = np.concatenate([[self._last_taught], *lessons])
-        taught = np.bincount(block * shape[1] + codes[1:], minlength=shape[0] * shape[1])
-        taught = taught.reshape(shape).cumsum(axis=0, dtype=float)
+        counts = np.bincount(block * shape[1] + codes[1:], minlength=shape[0] * shape[1])
+        taught = counts.reshape(shape).cumsum(axis=0, dtype=float)
         taught[:, : len(self._taught)] += self._taught
         last = codes[block.searchsorted(np.arange(shape[0]), "right")]
         self._taught, self._last_taught, self._lessons = taught[-1].copy(), last[-1], []

@@ -34,8 +34,8 @@ def as_duration(value: Any, name: str) -> pd.Timedelta:
 
 def duration_text(duration: np.ndarray) -> str:
     """Word a duration in the largest unit that divides it."""
-    for unit, code in [("day", "D"), ("hour", "h"), ("minute", "m"), ("second", "s")]:
-        count = float(duration / np.timedelta64(1, code))
+    for unit, seconds in [("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)]:
+        count = float(duration / np.timedelta64(seconds, "s"))
         if count.is_integer() or unit == "second":
             break
     return f"{count:,.12g} {unit}{'s' * (count != 1)}"
@@ -151,9 +151,8 @@ def _parsed(values: Any, name: str, start: int) -> Any:
 
 def _nanoseconds(values: np.ndarray) -> np.ndarray:
     """What is missing, or too late to count in nanoseconds as 9999-12-31 is, becomes NEVER."""
-    kind = values.dtype.kind
-    if np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
-        values = values.astype(f"{kind}8[s]")
-    factor = int(np.timedelta64(1, np.datetime_data(values.dtype)[0]) / np.timedelta64(1, "ns"))
+    factor = {"ns": 1, "us": 10**3, "ms": 10**6}.get(np.datetime_data(values.dtype)[0])
+    if factor is None:
+        values, factor = values.astype(f"{values.dtype.kind}8[s]"), 10**9
     counts, limit = values.view(np.int64), NEVER // factor
     return np.where(np.isnat(values) | (counts > limit), NEVER, np.maximum(counts, -limit) * factor)

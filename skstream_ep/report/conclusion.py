@@ -105,8 +105,11 @@ def _of_comparison(comparison: Comparison, metric: Metric) -> list[str]:
     ranks, case = comparison.ranks(metric).dropna().sort_values(kind="stable"), comparison.case
     if len(comparison.results) == 1:
         return conclusion(next(iter(comparison.results.values())), metric)
-    if len(ranks) < 2:
-        return [f"Fewer than two models have a value for {metric.title}, so there is no ranking."]
+    if ranks.empty:
+        return [f"No model has a value for {metric.title}, so none can be ranked by it."]
+    if len(ranks) == 1:
+        mean = figure(comparison.scores()[metric.name].mean(), metric, "%")
+        return [f"{ranks.index[0]} averages {mean} {metric.title} over the {case}s."]
     best, second = ranks.index[:2]
     if ranks.iloc[0] == ranks.iloc[1]:
         opening = f"{best} and {second} share the best mean rank by {metric.title}"

@@ -159,8 +159,7 @@ def _features(result: PrequentialResult, name: Any) -> pd.Series:
 def _patterns(
     result: PrequentialResult, given: Mapping[str, pd.DataFrame] | None
 ) -> dict[str, Any]:
-    own = {name: getattr(model, "patterns_", None) for name, model in result.models.items()}
-    own = {name: table for name, table in own.items() if table is not None}
+    own = {name: m.patterns_ for name, m in result.models.items() if hasattr(m, "patterns_")}
     shown = []
     for heading, table in (own if given is None else given).items():
         rows = []

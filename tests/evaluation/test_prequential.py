@@ -292,6 +292,8 @@ def test_the_plot_shows_each_model_and_the_drifts():
         ({"delay": -1}, "delay"),
         ({"delay": [1, 2]}, "delay has 2 entries"),
         ({"labelled": 0}, "labelled"),
+        ({"sample_weight": "w"}, "sample_weight must be an array"),
+        ({"sample_weight": -np.ones(10)}, "sample_weight"),
         ({"seeds": [1, 1]}, "seeds"),
         ({"seeds": 2, "on_block": print}, "on_block"),
     ],
