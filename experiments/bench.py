@@ -295,7 +295,7 @@ def absent_libraries(left_out: list[str]) -> set[str]:
     for library, remedy in remedies.items():
         if remedy and library not in left_out:
             print(f"Skipping {library}, which is absent: {remedy}.", file=sys.stderr)
-    return {library for library, remedy in remedies.items() if remedy or library in left_out}
+    return {*left_out, *(library for library, remedy in remedies.items() if remedy)}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -307,7 +307,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--scale", type=float, default=1, help="a factor on each group's own length")
     add("--tables", nargs="+", help="only these business tables")
     add("--table-rows", type=int, help="only the first rows of each business table")
-    add("--without", nargs="+", choices=[*list(COLOURS)[1:], "CatBoost"], default=[], help="peers")
+    peers = list(dict.fromkeys([*list(COLOURS)[1:], *business.PEERS]))
+    add("--without", nargs="+", choices=peers, default=[], help="peers to leave out")
     add("--plot", type=Path, help="where to save the default group's plot")
     experiment = Experiment("bench", __doc__, 1, argv, parser, jobs=1, resumes=False)
     absent, against = absent_libraries(experiment.args.without), []

@@ -1,4 +1,4 @@
-"""The default model beside boosted trees that are refitted every period, on business tables.
+"""The default model beside batch models that are refitted every period, on business tables.
 
 A table is a Parquet file with the columns `time` and `target`, and perhaps `label_time`.
 """
@@ -11,20 +11,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, SplineTransformer
+from threadpoolctl import threadpool_limits
 
 from skstream_ep import MultiHorizonClassifier, prequential
 
 N_PERIODS, UNSCORED_SHARE = 25, 0.2
-PEERS = {"LightGBM": "lightgbm", "CatBoost": "catboost"}
+PEERS = ("LightGBM", "CatBoost", "linear")
 OURS = "MultiHorizon"
 
 
 class Refitted(ClassifierMixin, BaseEstimator):
     """What teams do today: refit on all labelled rows, with hour and weekday made by hand.
 
-    Identifiers are native categories. Free text is left out: LightGBM cannot read it, and CatBoost
-    takes hours over it.
+    The boosted trees get native categories but no free text, which LightGBM cannot read and
+    CatBoost is slow on. The linear model gets splines, one-hot codes, and TF-IDF of the text.
     """
 
     def __init__(self, library: str) -> None:
@@ -53,10 +60,14 @@ class Refitted(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def _by_hand(self, X: pd.DataFrame) -> pd.DataFrame:
-        X = X.drop(columns=self.texts_).fillna(dict.fromkeys(self.nominal_, "?"))
+        X = X.fillna(dict.fromkeys(self.nominal_ + self.texts_, "?"))
+        X = X if self.library == "linear" else X.drop(columns=self.texts_)
         for name in X.select_dtypes(["datetime", "datetimetz"]):
             stamp = X.pop(name).dt
-            X[f"{name}_hour"], X[f"{name}_weekday"] = stamp.hour + stamp.minute / 60, stamp.weekday
+            X[f"{name}_hour"], X[f"{name}_weekday"] = (
+                stamp.hour + stamp.minute / 60,
+                stamp.day_of_week,
+            )
         return X
 
     def _typed(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -64,7 +75,18 @@ class Refitted(ClassifierMixin, BaseEstimator):
         return X.astype(dict.fromkeys(self.nominal_, kind))
 
     def _new_model(self) -> Any:
-        module = import_module(PEERS[self.library])
+        if self.library == "linear":
+            curves = make_pipeline(SimpleImputer(), SplineTransformer(6, 2, knots="quantile"))
+            columns = make_column_transformer(
+                (curves, make_column_selector(dtype_include="number")),
+                (OneHotEncoder(handle_unknown="ignore"), self.nominal_),
+                *((TfidfVectorizer(ngram_range=(1, 2)), name) for name in self.texts_),
+                sparse_threshold=1,
+            )
+            return make_pipeline(
+                columns, LogisticRegression(C=3 if self.texts_ else 0.2, max_iter=200)
+            )
+        module = import_module(self.library.lower())
         if self.library == "LightGBM":
             settings = {"learning_rate": 0.05, "min_child_samples": 50, "reg_lambda": 10}
             return module.LGBMClassifier(n_estimators=150, n_jobs=1, verbose=-1, **settings)
@@ -123,9 +145,10 @@ def measure(
             proba[-1][:, classes] = known
             truth.append(block.y)
 
-    started = process_time()
-    prequential({learner: model}, X, y, on_block=on_block, progress=False, **timing)
-    seconds = process_time() - started
+    with threadpool_limits(1):
+        started = process_time()
+        prequential({learner: model}, X, y, on_block=on_block, progress=False, **timing)
+        seconds = process_time() - started
     return {**scores(np.concatenate(truth), np.concatenate(proba)), "CPU seconds": seconds}
 
 

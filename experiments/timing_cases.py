@@ -129,5 +129,5 @@ CASES: dict[str, Callable[..., Call]] = {
     "command predict": partial(command, "predict", "--keep", "card"),
     "command predict --top": partial(command, "predict", "--top", "100", "--explain", "3"),
     "command drift": partial(command, "drift"),
-    "command evaluate": partial(command, "evaluate", "--time", "time", "--period", "6h"),
+    "command evaluate": partial(command, "evaluate", "--time", "time", "--period", "2h"),
 }

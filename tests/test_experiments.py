@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments import bench, data, learners, runner, timing
+from experiments import bench, business, data, learners, runner, timing, timing_cases
 from experiments.runner import Experiment
 from skstream_ep import HoeffdingTreeClassifier, prequential
 
@@ -72,6 +72,26 @@ def test_a_peer_learns_mixed_columns_and_sees_no_label_early(name):
         bench.LEARNERS[name].run(learners.Task(frame, flipped, 100, False), seed=0).predicted
     )
     assert predicted.tolist() == codes[100:].tolist()
+
+
+@pytest.mark.parametrize("peer", business.PEERS)
+def test_a_refitted_peer_reads_the_hour_and_sees_no_late_label(peer, monkeypatch):
+    if peer != "linear":
+        pytest.importorskip(peer.lower())
+    monkeypatch.setattr(business, "N_PERIODS", 4)
+    time = pd.date_range("2024-01-01", periods=8 * 96, freq="15min")
+    table = pd.DataFrame({"time": time, "shop": "a", "target": time.hour < 6})
+    # The labels of the flipped second half come too late to be learned.
+    is_late = time >= "2024-01-05"
+    table["label_time"], table["target"] = time.where(~is_late), table["target"] ^ is_late
+    monkeypatch.setattr(business, "UNSCORED_SHARE", 0.5)
+    assert business.measure({"t": table}, None, "t", peer, seed=0)["ROC AUC"] < 2
+
+
+def test_every_timing_case_gets_a_row(tmp_path, capsys):
+    timing.main(["--parts", "cases", "--rows", "200", "--out", str(tmp_path)])
+    rows = [line.split(" | ")[0][2:] for line in capsys.readouterr().out.splitlines()]
+    assert rows[4:-1] == list(timing_cases.CASES)
 
 
 def test_absent_peers_are_skipped_with_a_message(tmp_path, monkeypatch, capsys):
