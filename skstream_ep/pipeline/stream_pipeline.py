@@ -130,7 +130,7 @@ class StreamPipeline(Pipeline):
         self,
         X: Any,
         y: ArrayLike,
-        classes: ArrayLike | None = None,
+        classes: Any = None,
         sample_weight: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
@@ -238,12 +238,12 @@ class StreamPipeline(Pipeline):
     def _starting_afresh(self, change: Change) -> Iterator[None]:
         """The steps are fitted in place, as in any `Pipeline`. After an error, copies stand in."""
         copies = deepcopy({"steps": self.steps, "_fitted_with": self._fitted_with})
-        change.before.update(copies)
+        change.before = (change.before or {}) | copies
         change.interruptible = True
         yield
         change.interruptible = False
         self._draft, self._fitted_with = None, _checks.unchanged_settings(self.steps, None)
-        vars(self).pop("_broken_by", None)
+        self.__dict__.pop("_broken_by", None)
 
     def _rows(self, method: str, X: Any, y: Any, params: dict[str, Any]) -> TrainingRows:
         rows = TrainingRows.of(X, y, checked_metadata(self, method, params))

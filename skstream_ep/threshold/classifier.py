@@ -106,6 +106,11 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         "window_size": [COUNT, None],
     }
 
+    _goal: tuple[Any, ...]  # the parameters that the threshold was set by
+    _log: ScoreLog  # recent labelled scores
+    _budget: AlertBudget | None  # for an alert rate
+    _cut: Cut | None
+
     def __init__(
         self,
         estimator: Any = None,
@@ -282,7 +287,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return params
 
     def _start(self, estimator: Any) -> None:
-        vars(self).pop("_broken_by", None)
+        self.__dict__.pop("_broken_by", None)
         self.estimator_, self._counts, self._goal = estimator, ClassCounts(), ()
         self._started_with = {"estimator": self.estimator, "pos_label": deepcopy(self.pos_label)}
         self._log = ScoreLog()
@@ -301,8 +306,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _start_from(self, log: ScoreLog) -> None:
         """Set the threshold from these labelled scores alone."""
         self._log = log
-        self._cut: Cut | None = None
-        self._budget: AlertBudget | None = None
+        self._cut = self._budget = None
         self._review()
         if self.alert_rate is not None:
             self._follow(AlertBudget(self.alert_rate, self.window_size, log).reviewed())

@@ -182,7 +182,7 @@ class InputMonitor(BaseEstimator):
         recent = kept.take(is_recent & is_sampled(kept.positions, self._sample_rows / span))
         limits = Limits(self.min_effect, np.sqrt(2 * np.log(FALSE_ALARM_ODDS * len(self._kinds))))
         findings = []
-        for j, start in enumerate(self._starts):
+        for j, start in enumerate(self._starts.tolist()):
             kind, old = batch.kinds[j] or "number", recent.values[recent.positions >= start, j]
             n_batches = (self.n_rows_ - start) / batch.n_rows
             if kind == "date" or is_clock(kept.values[:, j], kind == "number", n_batches):

@@ -57,7 +57,7 @@ def is_clock(values: np.ndarray, is_number: bool, n_batches: float) -> bool:
     steps = np.diff(ranks)
     n_steps, n_by_chance = np.count_nonzero(steps), len(values) - (counts**2).sum() / len(values)
     if n_steps <= min(2 * n_batches, n_by_chance / 10):
-        return not is_number or np.count_nonzero(steps > 0) >= 0.75 * n_steps
+        return not is_number or bool(np.count_nonzero(steps > 0) >= 0.75 * n_steps)
     order = np.cumsum(counts)[ranks]
     return is_number and abs(np.corrcoef(order, np.arange(len(order)))[0, 1]) > CLOCK_CORRELATION
 

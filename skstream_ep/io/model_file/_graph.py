@@ -187,7 +187,7 @@ def _state_of(instance: Any) -> State:
 
 
 def _restore(instance: Any, state: State, is_ours: bool) -> None:
-    kind = type(instance)
+    kind: Any = type(instance)
     absent = [name for name in _required(kind) if name not in state]
     if absent and is_ours:
         raise Refusal(f"is damaged: its {kind.__name__} lacks {', '.join(absent)}.")

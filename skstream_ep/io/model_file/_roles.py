@@ -117,7 +117,7 @@ _known: dict[str, type] = {}
 
 def _ours(role: str) -> type | None:
     # Importing every folder would slow the command's start, and a public class brings its parts.
-    if role in skstream_ep.__all__:
+    if role in dir(skstream_ep):
         getattr(skstream_ep, role)
     for import_all in (False, True):
         if role not in _known:
