@@ -16,7 +16,7 @@ ALERTS_KEPT = 100  # the scores kept are enough to expect so many alerts
 MIN_ALERTS = 5  # expected in the shortest stretch that is tested for a change
 SIGNIFICANCE = 3.0  # standard errors by which a stretch must miss the rate
 REPAID_OVER = 50  # alerts, over which a surplus or a shortfall is made good
-MAX_CORRECTION = 0.7  # of the log odds of an alert: about a factor of two
+MAX_CORRECTION = 2.5  # of the log odds of an alert; where alerts come in bursts, less is too little
 ANCHOR_ALERTS = 20  # expected among the anchors
 MIN_ANCHORS, MAX_ANCHORS = 500, 10_000
 ANCHOR_LIFE = 50  # anchors are replaced after so many times their number of rows
@@ -72,17 +72,25 @@ class AlertBudget:
     cut: Cut | None = None
     correction: float = 0.0  # taken off the log odds aimed at, as alerts have run over the rate
     n_ahead: int = 0  # rows that were scored without labels, and whose labels are still to come
+    is_adapting: bool = False  # the latest scores came without labels
 
     def with_unlabelled(self, scores: np.ndarray) -> "AlertBudget":
         """The budget after rows that are about to be predicted, which the new cut will judge."""
-        budget = replace(self, log=self.log.added(scores), n_ahead=self.n_ahead + len(scores))
-        return budget.reviewed()._charged(scores)
+        budget = replace(
+            self,
+            log=self.log.added(scores),
+            correction=self.correction if self.is_adapting else 0.0,  # it was for cuts set blind
+            n_ahead=self.n_ahead + len(scores),
+            is_adapting=True,
+        )
+        return budget.reviewed(follows_newest=True)._charged(scores)
 
     def with_labelled(self, scores: np.ndarray) -> "AlertBudget":
         """The budget after rows that are about to be learned, unless they have been counted."""
         n_counted = min(self.n_ahead, len(scores))
         scores = scores[n_counted:]
-        return self._charged(scores, log=self.log.added(scores), n_ahead=self.n_ahead - n_counted)
+        log, n_ahead = self.log.added(scores), self.n_ahead - n_counted
+        return self._charged(scores, log=log, n_ahead=n_ahead, is_adapting=not len(scores))
 
     def after_learning(self, learned: TrainingRows, score: Scorer) -> "AlertBudget":
         """The budget once the estimator, whose scores `score` gives, has learned these rows."""
@@ -96,14 +104,18 @@ class AlertBudget:
             anchors = anchors.succeeded(size, score)
         return replace(self, anchors=anchors, log=log, cut=cut).reviewed()
 
-    def reviewed(self) -> "AlertBudget":
-        """The budget without its stale scores and with a new cut, if one is due."""
+    def reviewed(self, follows_newest: bool = False) -> "AlertBudget":
+        """The budget without its stale scores and with a new cut, if one is due.
+
+        A cut for rows not yet seen keeps a long memory: after a calm day, a short one would flood.
+        """
         n_new = self.log.new.n_rows
         if not (self.log.is_due() or (self.cut is None and len(self.log.old) + n_new)):
             return self
         rows = self.log.rows()
         n_rows = self.window_size or self._rows_for(ALERTS_KEPT, max(MIN_ROWS, n_new), MAX_ROWS)
-        n_rows = _steady_stretch(rows.scores[-n_rows:], self.rate, n_new)
+        if follows_newest:
+            n_rows = _steady_stretch(rows.scores[-n_rows:], self.rate, n_new)
         odds = self.rate / (1 - self.rate) * math.exp(-self.correction)
         cut = _quantile(rows.scores[-n_rows:], odds / (1 + odds))
         return replace(self, log=ScoreLog.of_latest(rows, n_rows), cut=cut)

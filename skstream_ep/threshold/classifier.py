@@ -56,7 +56,8 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         Any classifier with `partial_fit` and `predict_proba`. None is
         ``MultiHorizonClassifier(random_state=0)``.
     alert_rate : float between 0 and 1, default=None
-        The share of rows that raise an alert. If labels come late, pass the rows to `adapt`
+        The share of rows that raise an alert. Alerts that ran over or under it are made good on
+        later rows. To hold it on every block, and when labels come late, pass the rows to `adapt`
         before predicting them. Rows whose scores tie at the threshold are picked by a hash of
         their values.
     min_precision : float between 0 and 1, default=None
@@ -72,7 +73,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         while no other is half as common again.
     window_size : int, default=None
         The most scores that the threshold rests on. None keeps enough for 100 alerts, or for 200
-        positive rows, between 2,000 and 200,000. An alert rate drops the older ones after a change.
+        positive rows, between 2,000 and 200,000.
 
     Attributes
     ----------
