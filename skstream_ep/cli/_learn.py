@@ -70,13 +70,13 @@ def _learn_file(saved: SavedModel, path: Path, arguments: Namespace) -> str | No
                 n_learned += len(y)
     if _file_state(path) != state:
         raise ValueError(f"{path} changed while it was read; run again when it is complete")
+    saved.learned_files[digest] = {"name": path.name, "bytes": n_bytes, "rows": n_old + n_new}
     if not n_learned:
         print_lines(f"{path.name}: no new row with a label.")
         return None
     saved.schema = stream.schema
-    saved.learned_files[digest] = {"name": path.name, "bytes": n_bytes, "rows": n_old + n_new}
     facts = [f"learned {counted(n_learned, 'row')} with target {stream.target!r}"]
-    if earlier:
+    if earlier and n_old:
         facts.append(f"skipped the first {n_old:,}, already learned as {earlier['name']}")
     if n_learned < n_new:
         facts.append(f"left out {n_new - n_learned:,} without a label")

@@ -2,7 +2,8 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +17,7 @@ from skstream_ep.cli._output import CsvWriter, as_text_or_numbers, output_files
 from skstream_ep.cli._scores import ScoredRows, Scorer, riskiest
 from skstream_ep.cli._terminal import counted, print_message, print_table
 
+Write = Callable[[pa.Table], None]
 _OTHER_FORMATS = (
     ".xls",
     ".xlsx",
@@ -38,35 +40,40 @@ def run(arguments: Namespace) -> None:
         saved = read_classifier(arguments.model_file)
         if not saved.is_fitted:
             raise ValueError(f"{arguments.model_file} has learned nothing; run `{PROGRAM} learn`")
-        batch = saved.monitor.new_batch() if saved.monitor else None
         with (
             saved.open_unlabelled(path, arguments, keep=arguments.keep) as stream,
             _writer(output, drafts.get("output"), arguments.verbatim) as write,
         ):
             scorer = Scorer(saved, stream, arguments)
-
-            def scored_blocks() -> Iterator[ScoredRows]:
-                for X, _ in with_progress(stream, path, is_shown=bool(output or arguments.top)):
-                    if batch is not None:
-                        batch.add(X)
-                    yield scorer.score(X)
-
-            blocks = scored_blocks()
-            for block in riskiest(blocks, scorer.risk, arguments.top) if arguments.top else blocks:
-                write(scorer.table(block))
+            is_printing = not (output or arguments.top)
+            blocks: Iterable[ScoredRows]
+            blocks = (scorer.score(X) for X, _ in with_progress(stream, path, not is_printing))
+            if arguments.top:
+                blocks = riskiest(blocks, scorer.risk, arguments.top)
+            _write_all(map(scorer.table, blocks), write, in_background=bool(output))
             if not scorer.n_rows:
                 write(scorer.empty_table())
-        report = saved.monitor.report(batch) if saved.monitor and scorer.n_rows else None
-    if report is not None and report["drifted"].any():
-        reasons = report.loc[report["drifted"], "reason"]
+        reasons = scorer.drift_reasons()
+    if reasons:
         moved = "; ".join(f"{name!r}: {reason}" for name, reason in reasons.items())
         print_message(f"warning: the inputs have moved ({moved}). `{PROGRAM} drift` says how far")
 
 
+def _write_all(tables: Iterable[pa.Table], write: Write, in_background: bool) -> None:
+    """A file is written while the next block is scored. A pipe is not, since it may block."""
+    with ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(lambda: None)
+        for table in tables:
+            writing.result()
+            if in_background:
+                writing = writer.submit(write, table)
+            else:
+                write(table)
+        writing.result()
+
+
 @contextmanager
-def _writer(
-    path: Path | None, file: IO[bytes] | None, verbatim: bool
-) -> Iterator[Callable[[pa.Table], None]]:
+def _writer(path: Path | None, file: IO[bytes] | None, verbatim: bool) -> Iterator[Write]:
     """Give a function that appends a table, in the form that suits where it goes."""
     name = path.name.lower() if path else ""
     file = file or sys.stdout.buffer

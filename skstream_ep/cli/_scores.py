@@ -40,6 +40,7 @@ class Scorer:
                 f"--explain: {type(saved.learner).__name__} gives no reasons; the default model "
                 "and those with patterns do"
             )
+        self._sample = saved.monitor.new_batch() if saved.monitor else None
         self._adapts = arguments.adapt
         if self._adapts and not hasattr(saved.model, "adapt"):
             raise ValueError("--adapt needs a model with an alert rate, or wsec")
@@ -50,10 +51,19 @@ class Scorer:
         if self._numbers_rows:
             kept = pa.table({"row": np.arange(len(X)) + self.n_rows})
         self.n_rows += len(X)
+        if self._sample is not None:
+            self._sample.add(X)
         rows = self._saved.as_learned(X)
         if self._adapts:
             self._model.adapt(rows)
         return ScoredRows(X, kept, self._model.predict_proba(rows))
+
+    def drift_reasons(self) -> dict[str, str]:
+        """How each drifted column of the rows scored differs from those learned."""
+        if self._saved.monitor is None or not self.n_rows:
+            return {}
+        report = self._saved.monitor.report(self._sample)
+        return report.loc[report["drifted"], "reason"].to_dict()
 
     def risk(self, rows: ScoredRows) -> np.ndarray:
         return rows.proba[:, self._is_risky].sum(axis=1)
