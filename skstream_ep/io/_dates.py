@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from skstream_ep.io._source import REMEDY, blank_out, matches, refuse, trimmed
 
-OFFSET = r"(?P<zone_hour>[-+]\d\d?):?(?P<zone_minute>\d\d)?"
+OFFSET = r"(?P<zone_hour>[-+](?:[01]?\d|2[0-3])):?(?P<zone_minute>[0-5]\d)?"
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
     rf" ?(?P<utc>z|utc|gmt)?(?:{OFFSET})?"
@@ -46,18 +46,15 @@ class DateColumn:
 
     def __call__(self, values: pa.Array) -> Any:
         is_typed = pa.types.is_timestamp(values.type) or pa.types.is_date(values.type)
-        clock_times, offsets = (
-            self._typed(values) if is_typed else self._read(values.cast(pa.string()))
-        )
+        clock_times, offsets = self._typed(values) if is_typed else self._read(values)
         instants = clock_times - duration(np.nan_to_num(offsets))
         if self.zone is None:
             return instants
         stamps = pd.DatetimeIndex(instants, tz="UTC").tz_convert(self.zone).array.copy()
         if (is_local := np.isnan(offsets) & ~np.isnat(clock_times)).any():
             local = pd.DatetimeIndex(clock_times[is_local])
-            stamps[is_local] = local.tz_localize(
-                stamps.tz, np.ones(len(local), bool), "shift_forward"
-            )
+            is_summer = np.ones(len(local), bool)  # for the hour that comes twice
+            stamps[is_local] = local.tz_localize(stamps.tz, is_summer, "shift_forward")
         return stamps
 
     def parse(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -82,12 +79,10 @@ class DateColumn:
             self.is_in_doubt |= bool(n_dmy > n_plain)
         self.gather_offsets(values, *(found or self.parse(values)))
 
-    def gather_offsets(
-        self, values: pa.Array, clock_times: np.ndarray, offsets: np.ndarray
-    ) -> None:
+    def gather_offsets(self, values: pa.Array, times: np.ndarray, offsets: np.ndarray) -> None:
         if np.isnan(offsets).all():
             return
-        seen = pd.Series(offsets, clock_times - duration(offsets)).dropna().sort_index()
+        seen = pd.Series(offsets, times - duration(offsets)).dropna().sort_index()
         seen = seen[seen.index.notna()]
         # The first and last instant of each offset in a day pin down when the clocks change.
         day_and_offset = seen.index.to_numpy("M8[D]").astype(np.int64) + seen.to_numpy() / 1e6
@@ -108,7 +103,7 @@ class DateColumn:
         self.zone = next(filter(keeps_times, _zones(self.zone, seen.unique())), "UTC")
 
     def _read(self, values: pa.Array) -> tuple[np.ndarray, Any]:
-        if found := self.quickly(values):
+        if found := self.quickly(values.cast(pa.string())):
             return found
         values = trimmed(values, self.missing)
         clock_times, offsets = self.quickly(values) or self.parse(values)
@@ -196,7 +191,7 @@ def _equals(values: pa.Array, text: str) -> np.ndarray:
 
 def _offsets(fields: Mapping[str, pa.Array]) -> np.ndarray:
     hours, minutes = figures(fields["zone_hour"]), figures(fields["zone_minute"])
-    is_absent = (_equals(fields["zone_hour"], "") & _equals(fields["utc"], "")) | (abs(hours) > 23)
+    is_absent = _equals(fields["zone_hour"], "") & _equals(fields["utc"], "")
     return np.where(is_absent, np.nan, hours * 3600 + np.copysign(minutes, hours) * 60)
 
 

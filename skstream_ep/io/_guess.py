@@ -47,7 +47,7 @@ def guess(
         return DateColumn(missing)
     if _is_typed(values, ~np.isnan(ClockColumn().parse(values)), is_date=True):
         return ClockColumn(missing)
-    if _n_distinct(values, fits) > FEW_VALUES:
+    if fits.mean() > 0.2 and _n_distinct(values, fits) > FEW_VALUES:
         warnings.warn(
             f"Column {show(name)} mixes numbers and text, such as {show(values[fits.argmin()])}, "
             "so it is read as categories",

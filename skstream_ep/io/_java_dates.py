@@ -20,6 +20,7 @@ from skstream_ep.io._dates import (
 )
 from skstream_ep.io._source import refuse, show
 
+_PART = re.compile(r"''|'(?:[^']|'')*'|([A-Za-z])\1*|.")
 _NUMBERS = {"y": "year", "M": "month", "d": "day", "D": "ordinal", "m": "minute", "s": "second"}
 _NUMBERS |= {"S": "milli"} | dict.fromkeys("HkKh", "hour")
 _WORDS = {"E": r"[a-z]+", "a": "(?P<half>[ap]m)", "M": "(?P<name>[a-z]{3})[a-z]*"}
@@ -40,9 +41,7 @@ class JavaDateColumn(DateColumn):
     def __init__(self, missing: Collection[str], pattern: str) -> None:
         super().__init__(missing)
         self.pattern, self.widths = pattern, dict[str, int]()
-        self.regex = (
-            "^" + re.sub(r"''|'(?:[^']|'')*'|([A-Za-z])\1*|.", self._translated, pattern) + "$"
-        )
+        self.regex = f"^{_PART.sub(self._translated, pattern)}$"
         groups = re.findall(r"\(\?P<(\w+)>", self.regex)
         if not groups or len(set(groups)) < len(groups):
             raise ValueError(f"the date format {show(pattern)} must give each part once")
@@ -55,9 +54,7 @@ class JavaDateColumn(DateColumn):
             abuts = part.string[part.end() : part.end() + 1] in _NUMBERS
             return rf"(?P<{_NUMBERS[letter]}>\d{{{width if abuts else '1,9'}}})"
         if letter not in _WORDS:
-            raise ValueError(
-                f"the date format {show(self.pattern)} has the unknown letter {letter}"
-            )
+            raise ValueError(f"the letter {letter} in the format {show(self.pattern)} is unknown")
         return _WORDS[letter]
 
     def parse(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +66,8 @@ class JavaDateColumn(DateColumn):
         # More than three S can only be meant as a fraction.
         seconds = seconds + figures(fields["milli"]) / 10 ** max(self.widths.get("S", 0), 3)
         named = 3600 * fields["utc"].to_pandas().map(_ZONE_HOURS).to_numpy(float)
-        return self._days(fields) + duration(seconds + 0 * named), offsets + named
+        seconds[np.isnan(named)] = np.nan
+        return self._days(fields) + duration(seconds), offsets + named
 
     def _days(self, fields: dict[str, pa.Array]) -> np.ndarray:
         parts = {name: fields[name] for name in _DAY_FORMATS if name in fields}

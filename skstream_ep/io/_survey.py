@@ -143,7 +143,8 @@ class Survey:
             return None if isinstance(declared, CategoryColumn) else self._default(column)
         if isinstance(declared, NumberColumn) and column.type is None:
             values = column_of(self.file.sample, position)
-            floats = None if pa.types.is_floating(values.type) else declared.plain(values)
+            has_fractions = "." in str(values[:1].to_pylist())
+            floats = None if has_fractions else declared.plain(values)
             if floats is not None and rounded_identifiers(values, floats).any():
                 return self._categories(column, None)
         return (

@@ -294,6 +294,11 @@ def test_commas_in_long_notes_are_no_separator(read):
     assert X["note"].tolist() == ["a, b\nb, c\nd, e\nf"] * 20
 
 
+def test_an_impossible_offset_is_refused(read):
+    with pytest.raises(ValueError, match=r"line 11.*not a date"):
+        read(feature(["2024-01-01 10:00+01:00"] * 9 + ["2024-01-01 10:00+99:00"]))
+
+
 def test_single_quotes_as_weka_exports_them(read):
     X, _ = read("town,x,c\n" + "'New York, NY',1.5,a\nRome,2.5,b\n" * 9)
     assert X["town"].tolist() == ["New York, NY", "Rome"] * 9
