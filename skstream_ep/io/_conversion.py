@@ -13,6 +13,8 @@ from skstream_ep.io._source import BadValue, Chunk, column_of, show
 from skstream_ep.io._survey import Survey
 
 _FEW_WORDS = 100
+_REMEDY = ". Correct it, list it in `missing`, or name the column in `categorical` or `drop`"
+_REMEDY_WITH_SCHEMA = ". Correct it, or list it in `missing`"
 
 
 def convert(survey: Survey, batch: Chunk, start: int) -> tuple[pd.DataFrame, np.ndarray | None]:
@@ -30,7 +32,8 @@ def convert(survey: Survey, batch: Chunk, start: int) -> tuple[pd.DataFrame, np.
             columns[name] = plain[name] if name in plain else converters[name](values)
         except BadValue as error:
             place = f"{file.place} {batch.lines[error.row]}, column {show(name)}"
-            raise ValueError(f"{place}: {error}") from None
+            remedy = _REMEDY_WITH_SCHEMA if survey.columns[name].type else _REMEDY
+            raise ValueError(f"{place}: {error}{remedy if error.is_misfit else ''}") from None
     y = columns.popitem()[1] if survey.is_labelled else None
     index = pd.RangeIndex(start, start + len(batch.lines))
     if groups and groups[0][0] == list(columns):  # one array is far quicker than its many columns

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._source import REMEDY, blank_out, matches, refuse, trimmed
+from skstream_ep.io._source import blank_out, matches, refuse, trimmed
 
 OFFSET = r"(?P<zone_hour>[-+](?:[01]?\d|2[0-3])):?(?P<zone_minute>[0-5]\d)?"
 _CLOCK = (
@@ -122,7 +122,7 @@ class DateColumn:
         if self.date_order is None:
             doubt = "could have the day or the month first; set `date_order` to dmy or mdy"
             refuse(values, bad & self.fits(values), doubt)
-        refuse(values, bad, f"is not a date like the others in its column. {REMEDY}")
+        refuse(values, bad, "is not a date like the others in its column", is_misfit=True)
 
     def _typed(self, values: pa.Array) -> tuple[np.ndarray, Any]:
         exactly = pc.CastOptions(pa.timestamp("us"), allow_time_truncate=True)
@@ -143,7 +143,7 @@ class ClockColumn:
         values = trimmed(values, self.missing)
         seconds = self.parse(values)
         bad = np.isnan(seconds) & np.asarray(values.is_valid())
-        refuse(values, bad, f"is not a time like the others in its column. {REMEDY}")
+        refuse(values, bad, "is not a time like the others in its column", is_misfit=True)
         return seconds
 
     def parse(self, values: pa.Array) -> np.ndarray:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from skstream_ep.io._source import REMEDY, blank_out, buffers_of, is_text, matches, refuse, trimmed
+from skstream_ep.io._source import blank_out, buffers_of, is_text, matches, refuse, trimmed
 
 EXACT_BELOW = 2**53  # floats hold every whole number up to here
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -46,11 +46,8 @@ class NumberColumn:
         floats = self.without_markers(floats)
         if not _is_exact(floats):
             refuse(values, np.isinf(floats), "is infinite. Correct it or list it in `missing`")
-            refuse(
-                values,
-                rounded_identifiers(values, floats),
-                "has more digits than a number can hold; name the column in `categorical`",
-            )
+            is_rounded = rounded_identifiers(values, floats)
+            refuse(values, is_rounded, "has more digits than a number can hold", is_misfit=True)
         return floats
 
     def plain(self, values: pa.Array) -> np.ndarray | None:
@@ -121,7 +118,7 @@ class NumberColumn:
         if (bad := ~is_number(bare, self.decimal) & np.asarray(bare.is_valid())).any():
             has_comma = bad & is_number(bare, ",")
             refuse(values, has_comma, "has a comma, unlike the numbers above it; set `decimal`")
-            refuse(values, bad, f"is not a number like the others in its column. {REMEDY}")
+            refuse(values, bad, "is not a number like the others in its column", is_misfit=True)
         bare = pc.replace_substring_regex(bare, f"[{_GROUPING[self.decimal]}]", "")
         return pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy(False)
 

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 
 MAX_COLUMNS = 10_000
 BATCH_CELLS, MAX_BATCH_ROWS, SAMPLE_ROWS = 500_000, 20_000, 5000
-REMEDY = "Correct it, list it in `missing`, or name the column in `categorical` or `drop`"
 
 
 class Chunk(NamedTuple):
@@ -67,11 +66,14 @@ class TableFile:
 
 
 class BadValue(ValueError):
-    """A cell that cannot be read. The caller knows its column and its line."""
+    """A cell that cannot be read. The caller knows its column and its line.
 
-    def __init__(self, row: int, problem: str) -> None:
+    With `is_misfit`, the column could be read as categories, which the caller may suggest.
+    """
+
+    def __init__(self, row: int, problem: str, is_misfit: bool = False) -> None:
         super().__init__(problem)
-        self.row = row
+        self.row, self.is_misfit = row, is_misfit
 
 
 @contextmanager
@@ -88,11 +90,11 @@ def show(value: Any) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def refuse(values: pa.Array, bad: Any, problem: str) -> None:
+def refuse(values: pa.Array, bad: Any, problem: str, is_misfit: bool = False) -> None:
     """Raise for the first value that the mask `bad` marks, if any."""
     row = pc.index(pa.array(bad), True).as_py()
     if row >= 0:
-        raise BadValue(row, f"{show(values[row])} {problem}")
+        raise BadValue(row, f"{show(values[row])} {problem}", is_misfit)
 
 
 def check_width(width: int, spare: int = 0) -> None:

@@ -152,7 +152,7 @@ def test_missing_and_categorical_are_remembered(opened):
 @pytest.mark.parametrize(
     "content, options, message",
     [
-        (MONDAY.replace("1.5", "much").replace("2.5", "more"), {}, "line 2, column 'amount'"),
+        (MONDAY.replace("1.5", "much").replace("2.5", "more"), {}, "line 2.*'amount'.*`missing`$"),
         (MONDAY.replace("13/01/2024", "45304"), {}, "line 2, column 'day'.*not a date"),
         (MONDAY.replace("fraud", "label"), {}, "`target` 'fraud' is not a column"),
         (MONDAY + "3,3.5,77,,ye", {}, "line 4.*cut short"),
