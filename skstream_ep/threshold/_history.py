@@ -118,7 +118,11 @@ def row_draws(X: Any, seed: int) -> np.ndarray:
         X = sparse.csr_array(
             (rows.data * np.sin(rows.indices + 1.0), rows.indices, rows.indptr), rows.shape
         ).sum(axis=1)
-    frame = pd.DataFrame(X.to_pandas() if hasattr(X, "to_pandas") else X)
-    nested = {name: str for name, dtype in frame.dtypes.items() if is_object_dtype(dtype)}
-    hashes = pd.util.hash_pandas_object(frame.astype(nested), index=False).to_numpy()
+    if isinstance(X, np.ndarray) and X.dtype.kind in "fiub":  # a frame would cost ten times more
+        cells = pd.util.hash_array(X.astype(float).ravel()).reshape(len(X), -1)
+        hashes = cells @ np.arange(1, 2 * cells.shape[1], 2, dtype=np.uint64)
+    else:
+        frame = pd.DataFrame(X.to_pandas() if hasattr(X, "to_pandas") else X)
+        nested = {name: str for name, dtype in frame.dtypes.items() if is_object_dtype(dtype)}
+        hashes = pd.util.hash_pandas_object(frame.astype(nested), index=False).to_numpy()
     return (pd.util.hash_array(hashes + np.uint64(seed)) >> np.uint64(11)) * 2.0**-53

@@ -325,6 +325,8 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             for scout, learned, coming in rehearsal(self._template(), method, rows, self.classes_):
                 self._after_learning(scout, learned)
                 self._before_learning(scout, take_rows(rows.X, coming), positions[coming])
+            if self._budget is not None:  # the rehearsal raised no real alerts
+                self._budget = replace(self._budget, correction=0.0, cut=None)
             self._after_learning(self.estimator_, rows)
             change.interruptible = False
         return self

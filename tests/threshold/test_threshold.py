@@ -88,7 +88,8 @@ def test_feature_names():
 @pytest.mark.parametrize("estimator", [HoeffdingTreeClassifier(), AWEClassifier(random_state=0)])
 def test_the_alert_rate_stays_within_a_fifth_through_drift(estimator, drift):
     model = ThresholdClassifier(estimator, alert_rate=0.03)
-    rates = alerts(model, *stream(61_000, drift, seed=1)).reshape(4, -1).mean(axis=1)
+    quarters = np.split(alerts(model, *stream(60_000, drift, seed=1)), [14_000, 29_000, 44_000])
+    rates = np.array([quarter.mean() for quarter in quarters])
     assert rates == pytest.approx(np.full(4, 0.03), rel=0.2)
 
 
