@@ -65,6 +65,13 @@ class Block:
         """Return the rows with these codes, listed by column, made missing."""
         return replace(self, X=without_codes(self.X, stale))
 
+    def _check_state(self) -> None:
+        is_aligned = self.X.shape == (len(self.y), len(self.arity)) and len(self.weight) == len(
+            self
+        )
+        if not (is_aligned and ((self.y >= 0) & (self.y < self.n_classes)).all()):
+            raise ValueError("stored rows do not match their labels")
+
     @staticmethod
     def join(blocks: Sequence["Block"]) -> "Block":
         """Return the rows of several blocks in order, as new arrays."""

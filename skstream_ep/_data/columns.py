@@ -145,6 +145,12 @@ class Columns:
             }
         )
 
+    def _check_state(self) -> None:
+        for j, known in self.categories.items():
+            codes = [*known.codes.values(), *known.free]
+            if not 0 <= min(codes, default=0) <= max(codes, default=0) < max(self.arity[j], 1):
+                raise ValueError(f"the codes of column {self.name(j)!r} are out of range")
+
     def _with(self, changed: dict[int, Categories]) -> "Columns":
         arity = self.arity.copy()
         arity[list(changed)] = list(map(len, changed.values()))

@@ -74,6 +74,16 @@ class Labels:
         _most_probable(np.ascontiguousarray(by_code, dtype=np.float64), self.positions, best)
         return self.classes.take(best)
 
+    def _check_state(self) -> None:
+        n_classes = len(self.classes)
+        is_sound = (
+            list(self.codes.values()) == list(range(len(self.positions)))
+            and len(self.order) == n_classes
+            and all(0 <= i < n_classes for i in [*self.positions.tolist(), *self.order.tolist()])
+        )
+        if not is_sound:
+            raise ValueError("the class codes do not match the classes")
+
     def _with_declared(self, declared: np.ndarray, present: list[Any]) -> "Labels":
         listed = declared.tolist()
         if listed == self.classes.tolist():

@@ -53,10 +53,7 @@ def join_rows(parts: Sequence[Any]) -> Any:
                     f"{list(getattr(part, 'columns', ()))}."
                 )
     if isinstance(first, pd.DataFrame):
-        joined = pd.concat(parts, ignore_index=True)
-        # pandas drops the category type where the parts' categories differ.
-        nominal = [name for name, dtype in first.dtypes.items() if dtype == "category"]
-        return joined.astype(dict.fromkeys(nominal, "category")) if nominal else joined
+        return _join_frames(parts)
     if type(first).__module__.startswith("polars"):
         return sys.modules["polars"].concat(parts, how="vertical_relaxed")
     if isinstance(first, pd.Series):
@@ -70,6 +67,25 @@ def join_rows(parts: Sequence[Any]) -> Any:
         return [row for part in parts for row in part]
     mixed = len({np.asarray(part).dtype.kind == "U" for part in parts}) > 1
     return np.concatenate(parts, dtype=object if mixed else None)  # or numbers would become text
+
+
+def _join_frames(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """pandas would drop the category type where the parts' categories differ, and slowly."""
+    is_nominal = [isinstance(dtype, pd.CategoricalDtype) for dtype in parts[0].dtypes]
+    if not any(is_nominal):
+        return pd.concat(parts, ignore_index=True)
+    others = np.logical_not(is_nominal)
+    joined = pd.concat([part.iloc[:, others] for part in parts], ignore_index=True)
+    for j in np.flatnonzero(is_nominal).tolist():
+        columns = [part.iloc[:, j].array for part in parts]
+        if all(column.dtype is columns[0].dtype for column in columns):
+            codes = np.concatenate([column.codes for column in columns])
+            column = pd.Categorical.from_codes(codes, dtype=columns[0].dtype)
+        else:
+            codes, values = pd.factorize(np.concatenate([np.asarray(c, object) for c in columns]))
+            column = pd.Categorical.from_codes(codes, values.tolist())
+        joined.insert(j, parts[0].columns[j], column, allow_duplicates=True)
+    return joined
 
 
 def label_vector(X: Any, y: Any) -> np.ndarray:

@@ -3,8 +3,6 @@
 from typing import Any, Literal
 
 from sklearn.base import BaseEstimator
-from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import InputTags, get_tags
 
 InputForm = Literal["values", "categories", "numbers"]
@@ -45,6 +43,10 @@ def _splits_on_categories(estimator: Any) -> bool:
 
 def _reads_columns(part: Any) -> bool:
     """Whether an estimator picks columns by name or position, or encodes categories itself."""
+    # Imported here, as they would add a quarter of a second to the command's start.
+    from sklearn.compose import ColumnTransformer
+    from sklearn.preprocessing import FunctionTransformer
+
     if isinstance(part, ColumnTransformer | FunctionTransformer):
         return True
     if not isinstance(getattr(part, "categorical_features", None), str | None):
