@@ -9,7 +9,7 @@ import numpy as np
 from skstream_ep._data.block import widened
 from skstream_ep._data.labels import Labels
 from skstream_ep.evaluation import _ranking
-from skstream_ep.evaluation._score_sheet import ScoredRows
+from skstream_ep.evaluation._score_sheet import LabelledBatch
 from skstream_ep.evaluation.metrics import Metric
 
 
@@ -27,7 +27,7 @@ class FunctionScores:
         self._sample, self._rate = np.empty((0, 2)), 1.0
         self._rng = np.random.default_rng(0)
 
-    def add(self, rows: ScoredRows, scores: np.ndarray, labels: Labels, positive: Any) -> None:
+    def add(self, rows: LabelledBatch, scores: np.ndarray, labels: Labels, positive: Any) -> None:
         weight = rows.weight if self._is_weighted else np.ones(len(rows.truth))
         self._pending.append((np.column_stack([rows.truth, weight, scores.T]), rows.edges))
         if sum(table[:, 2:].size for table, _ in self._pending) > _ranking.MAX_EXACT_SCORES:

@@ -13,7 +13,7 @@ from skstream_ep.evaluation.curves import BUDGETS, ClassCurves
 from skstream_ep.evaluation.metrics import Metric, Outcomes, Sums, ratio
 
 
-class ScoredRows(NamedTuple):
+class LabelledBatch(NamedTuple):
     """The labelled rows of some consecutive blocks."""
 
     truth: np.ndarray
@@ -52,7 +52,7 @@ class ScoreSheet:
         self._ranking: Ranking | None = None
 
     def add_scores(
-        self, rows: ScoredRows, predicted: np.ndarray, scores: np.ndarray | None, has_proba: bool
+        self, rows: LabelledBatch, predicted: np.ndarray, scores: np.ndarray | None, has_proba: bool
     ) -> None:
         """Count a model's predictions. `scores` has shape (n_classes, n_rows)."""
         sums, catches = self._blank(rows)
@@ -83,11 +83,11 @@ class ScoreSheet:
                 _ranking.add_catches(keys, rows.edges, self._budgets, catches)
         self._keep(rows, sums, catches)
 
-    def add_answers(self, rows: ScoredRows, answers: np.ndarray) -> None:
+    def add_answers(self, rows: LabelledBatch, answers: np.ndarray) -> None:
         """Count a baseline that gives every row of a block the same class."""
         self._keep(rows, *self._count_answers(rows, answers))
 
-    def add_guesses(self, rows: ScoredRows, shares: np.ndarray) -> None:
+    def add_guesses(self, rows: LabelledBatch, shares: np.ndarray) -> None:
         """Count a baseline that gives every row of a block the same probabilities, `shares`."""
         sizes = np.diff(rows.edges)
         sums, catches = self._count_answers(rows, shares.argmax(axis=1))
@@ -142,7 +142,7 @@ class ScoreSheet:
         outcomes = Outcomes(sums, by_budget, positive, n_classes)
         return {name: formula(outcomes) for name, formula in self._formulas.items()}
 
-    def _blank(self, rows: ScoredRows) -> tuple[Sums, np.ndarray]:
+    def _blank(self, rows: LabelledBatch) -> tuple[Sums, np.ndarray]:
         """Return sums and catches to fill in; what needs scores starts as NaN."""
         shape = rows.actual.shape
         self._widen(shape[1])
@@ -150,14 +150,14 @@ class ScoreSheet:
         sums = Sums(rows.actual, predicted, hits, rows.repeats, *np.full((4, *shape), np.nan))
         return sums, np.full((len(self._budgets), *shape), np.nan)
 
-    def _count_answers(self, rows: ScoredRows, answers: np.ndarray) -> tuple[Sums, np.ndarray]:
+    def _count_answers(self, rows: LabelledBatch, answers: np.ndarray) -> tuple[Sums, np.ndarray]:
         sums, catches = self._blank(rows)
         cells = np.arange(len(answers)), answers
         sums.predicted[cells], sums.hits[cells] = rows.actual.sum(axis=1), rows.actual[cells]
         np.add.at(self._confusion.T, answers, rows.actual)
         return sums, catches
 
-    def _keep(self, rows: ScoredRows, sums: Sums, catches: np.ndarray) -> None:
+    def _keep(self, rows: LabelledBatch, sums: Sums, catches: np.ndarray) -> None:
         self._totals[:, 0] += np.sum(sums, axis=1)
         precision = catches / np.minimum.outer(self._budgets, np.diff(rows.edges))[:, :, None]
         self._open.append((sums, precision))

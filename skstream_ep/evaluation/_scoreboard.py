@@ -15,7 +15,7 @@ from skstream_ep.evaluation._protocol import Protocol
 from skstream_ep.evaluation._ranking import UNWEIGHTED
 from skstream_ep.evaluation._reader import StreamReader
 from skstream_ep.evaluation._schedule import LearnStep, PredictStep
-from skstream_ep.evaluation._score_sheet import ModelScores, ScoredRows, ScoreSheet
+from skstream_ep.evaluation._score_sheet import ModelScores, LabelledBatch, ScoreSheet
 from skstream_ep.evaluation.metrics import STANDARD
 
 BASELINES = ("majority", "last_label")
@@ -164,7 +164,7 @@ class Scoreboard:
             _arrange(np.ascontiguousarray(part), codes, start, scores, highest)
         return predicted, scores
 
-    def _scored_rows(self, n_classes: int) -> tuple[ScoredRows, Any]:
+    def _scored_rows(self, n_classes: int) -> tuple[LabelledBatch, Any]:
         """Return the batch's labelled rows, and where they are among all its rows."""
         truths, weights = zip(*self._blocks, strict=True)
         truth = np.concatenate(truths)
@@ -175,7 +175,7 @@ class Scoreboard:
             known = np.flatnonzero(truth >= 0)
             truth, edges = truth[known], known.searchsorted(edges)
             weight = weight[known] if self._is_weighted else weight
-        rows = ScoredRows(truth, weight, edges, *np.zeros((2, len(truths), n_classes)))
+        rows = LabelledBatch(truth, weight, edges, *np.zeros((2, len(truths), n_classes)))
         self._previous = _count_labels(*rows, self._previous)
         return rows, known
 

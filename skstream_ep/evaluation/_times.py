@@ -132,7 +132,7 @@ def _parsed(values: Any, name: str, start: int) -> Any:
     """Read text and Python objects. Offsets that vary are put in the zone of the first."""
     cells = np.asarray(values, dtype=object)
     present = np.flatnonzero(~pd.isna(cells))
-    present = present[cells[present] != ""]
+    present = present[(cells[present] != "") & (cells[present] != "NaT")]
     if not len(present):
         return np.full(len(cells), np.nan)
     if isinstance(cells[present[0]], Real) and values.dtype.kind == "O":

@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.naive_bayes import GaussianNB
 
 from skstream_ep import SlidingWindowClassifier, precision_at, prequential
-from skstream_ep.evaluation import _reader
+from skstream_ep.evaluation import _label_queue, _reader
 from tests.evaluation.doubles import Parrot, Spy
 
 
@@ -75,6 +75,18 @@ def test_a_period_is_predicted_from_exactly_the_labels_that_had_arrived(
     assert found == expected
     assert len(set(learned)) == len(learned)
     assert arrival[learned].is_monotonic_increasing
+
+
+@pytest.mark.parametrize("small_rows", [1, 6, 8192])
+def test_waiting_rows_keep_their_order_however_they_are_merged(monkeypatch, small_rows):
+    monkeypatch.setattr(_label_queue, "_SMALL_ROWS", small_rows)
+    rows = np.arange(2000)
+    known = rows + np.random.default_rng(0).integers(900, size=2000)
+    blocks = in_pieces(rows[:, None], rows % 2, 20)
+    spy = prequential(Spy(), blocks, time=rows, period=100, label_time=known).models["spy"]
+    in_order = np.argsort(known, kind="stable")
+    period = np.maximum(-(-known // 100), rows // 100 + 1)[in_order]
+    assert spy.rows("learn") == [in_order[period == at].tolist() for at in range(1, 21)]
 
 
 class Memoriser(Parrot):
