@@ -48,7 +48,7 @@ class PatternClassifier(BlockClassifier):
         "min_support": [SUPPORT],
         "max_length": [COUNT, StrOptions({"auto"}), None],
         "max_candidates": [COUNT],
-        "discretizer": [StrOptions({"hybrid", "mdlp", "quantile"})],
+        "discretizer": [StrOptions({"hybrid", "mdlp", "quantile", "snapped"})],
         "n_bins": [Interval(Integral, 2, 256, closed="both")],
         "one_sided": ["boolean"],
     }
@@ -111,7 +111,7 @@ class PatternClassifier(BlockClassifier):
         self._sample: Block | None = None  # of the rows that the patterns were mined from
 
     def _learn_block(self, block: Block) -> None:
-        self._count(block)
+        self._count(block.class_weights())
         if not self._must_mine(block):
             self._revalue(block)
             return
@@ -127,10 +127,10 @@ class PatternClassifier(BlockClassifier):
             return not self.n_blocks_
         mined = widened(self._mined_counts, block.n_classes)
         is_new = (mined < FEW_ROWS) & (block.class_weights() > mined)
-        return bool(is_new.any()) or np.count_nonzero(mined) < 2 or not len(self._weight)
+        return bool(is_new.any() or np.count_nonzero(mined) < 2 or not len(self._weight))
 
-    def _count(self, block: Block) -> None:
-        self._class_counts = widened(self._class_counts, block.n_classes) + block.class_weights()
+    def _count(self, counts: np.ndarray) -> None:
+        self._class_counts = widened(self._class_counts, len(counts)) + counts
 
     def _seconds_to_learn(self, rows: Block) -> float:
         return 2e-7 * rows.X.size + (0 if self.n_blocks_ else 0.02)

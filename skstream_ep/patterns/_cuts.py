@@ -1,69 +1,49 @@
 """Where to cut numeric columns: into equal shares, or by Fayyad and Irani's MDLP."""
 
 import math
-from heapq import heappop, heappush
 
 import numpy as np
-from scipy.special import xlogy
 
-from skstream_ep._utils.compiling import kernel
+from skstream_ep._utils.compiling import inner_kernel, kernel
 
 MAX_MDLP_CUTS = 63  # a column
 HYBRID_CUTS = 3  # or one a class; on many rows, MDLP's own bins get too narrow to combine
+SNAPPED_CUTS = 2
 
 
 def find_cuts(
     X: np.ndarray, y: np.ndarray, discretizer: str, n_bins: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the column and the value of each cut, ascending in both."""
-    if discretizer == "quantile":
-        return quantile_cuts(X, n_bins)
-    if discretizer == "mdlp":
-        return mdlp_cuts(X, y, MAX_MDLP_CUTS)
-    column, cuts = mdlp_cuts(X, y, max(HYBRID_CUTS, n_bins - 1, len(np.unique(y))))
-    uncut = np.setdiff1d(np.arange(X.shape[1]), column)
-    position, more = quantile_cuts(X[:, uncut], n_bins)
-    column, cuts = np.append(column, uncut[position]), np.append(cuts, more)
-    order = np.argsort(column, kind="stable")
-    return column[order], cuts[order]
+    """Return the column and the value of each cut, ascending in both.
 
-
-def quantile_cuts(X: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """The cuts that give each of a column's bins an equal share of the rows."""
+    Until the end a cut is an *edge*: how many of its column's values lie below it, or 0 for none.
+    """
     ordered = np.array(X.T, order="C")
     ordered.sort(axis=1)
-    edges = np.zeros((len(ordered), min(n_bins, len(X)) - 1), dtype=np.int64)
+    edges = np.zeros((len(ordered), n_bins - 1), dtype=np.int64)
     _even_edges(ordered, edges)
+    if discretizer == "snapped":
+        j = np.flatnonzero(edges[:, -1])  # a column with a slot to spare has few values to part
+        _snap(j, _best_edges(X.T[j], ordered[j], y, min(SNAPPED_CUTS, n_bins - 1)), edges)
+    elif discretizer == "mdlp":
+        edges = _best_edges(X.T, ordered, y, MAX_MDLP_CUTS)
+    elif discretizer == "hybrid":
+        n_classes = int(np.count_nonzero(np.bincount(y)))
+        best = _best_edges(X.T, ordered, y, max(HYBRID_CUTS, n_bins - 1, n_classes))
+        edges = np.hstack([best, edges * ~best.any(axis=1, keepdims=True)])
+    edges.sort(axis=1)
     column, slot = np.nonzero(edges)
     edge = edges[column, slot]
     return column, round_between(ordered[column, edge - 1], ordered[column, edge])
 
 
-def mdlp_cuts(X: np.ndarray, y: np.ndarray, max_cuts: int) -> tuple[np.ndarray, np.ndarray]:
-    """The cuts that pay for their description length; in a column, the most informative first."""
-    counts = np.arange(len(y) + 1)
-    n_log_n = xlogy(counts, counts) / math.log(2)
-    scratch = np.empty((2, y.max() + 1), dtype=np.int64)
-    cuts = []
-    for j, values in enumerate(X.T):
-        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-        values, labels = values[order], y[order]
-        edges: list[int] = []
-        offers: list[tuple[float, int, int, int]] = []
-        spans = [(0, len(order))]
-        while len(edges) < max_cuts:
-            for start, stop in spans:
-                edge, gain = _mdlp_edge(values[start:stop], labels[start:stop], n_log_n, scratch)
-                if edge:
-                    heappush(offers, (-gain, start, start + edge, stop))
-            if not offers:
-                break
-            _, start, edge, stop = heappop(offers)
-            edges.append(edge)
-            spans = [(start, edge), (edge, stop)]
-        cuts += [(j, values[edge - 1], values[edge]) for edge in sorted(edges)]
-    column, below, above = np.array(cuts).reshape(-1, 3).T
-    return column.astype(np.int64), round_between(below, above)
+def _best_edges(columns: np.ndarray, ordered: np.ndarray, y: np.ndarray, most: int) -> np.ndarray:
+    """Each column's edges that pay for their description length, the most informative first."""
+    counts, edges = np.arange(len(y) + 1.0), np.zeros((len(ordered), most), dtype=np.int64)
+    n_log_n = counts * np.log2(np.maximum(counts, 1))
+    scratch = np.empty((2, y.max() + 1), dtype=np.int64), np.empty((most + 1, 4))
+    _mdlp_edges(ordered, y.take(columns.argsort(axis=1)), n_log_n, *scratch, edges)
+    return edges
 
 
 def round_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
@@ -78,12 +58,10 @@ def round_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
 @kernel
 def _even_edges(ordered: np.ndarray, edges: np.ndarray) -> None:
     """Write where each bin after the first starts; unused slots stay 0. Ties are never parted."""
-    n_cuts = edges.shape[1]
+    n_cuts = min(edges.shape[1], ordered.shape[1] - 1)
     for j in range(len(ordered)):
         values = ordered[j]
-        n, n_steps = len(values), 0
-        while n and math.isnan(values[n - 1]):
-            n -= 1
+        n, n_steps = _n_present(values), 0
         for i in range(1, n):
             n_steps += values[i - 1] < values[i]
         start = 0
@@ -104,6 +82,59 @@ def _even_edges(ordered: np.ndarray, edges: np.ndarray) -> None:
 
 
 @kernel
+def _snap(columns: np.ndarray, best: np.ndarray, edges: np.ndarray) -> None:
+    """Move the nearest of these columns' edges onto each of the best, the very best last."""
+    for i, j in enumerate(columns):
+        for k in range(best.shape[1] - 1, -1, -1):
+            nearest = 0
+            for slot in range(edges.shape[1]):
+                if abs(edges[j, slot] - best[i, k]) < abs(edges[j, nearest] - best[i, k]):
+                    nearest = slot
+            if best[i, k]:
+                edges[j, nearest] = best[i, k]
+
+
+@inner_kernel
+def _n_present(ordered: np.ndarray) -> int:
+    n = len(ordered)
+    while n and math.isnan(ordered[n - 1]):
+        n -= 1
+    return n
+
+
+@kernel
+def _mdlp_edges(
+    ordered: np.ndarray,
+    labels: np.ndarray,
+    n_log_n: np.ndarray,
+    counts: np.ndarray,
+    bins: np.ndarray,
+    edges: np.ndarray,
+) -> None:
+    """`bins` is room for each bin's start and stop, and the best edge in it with its gain."""
+    starts, stops, offers, gains = bins[:, 0], bins[:, 1], bins[:, 2], bins[:, 3]
+    for j in range(len(ordered)):
+        starts[0], stops[0], parted = 0, _n_present(ordered[j]), 0
+        for n in range(edges.shape[1]):
+            for new in range(parted, n + 1, max(1, n - parted)):  # the two halves of the last cut
+                rows = slice(int(starts[new]), int(stops[new]))
+                edge, gain = _mdlp_edge(ordered[j, rows], labels[j, rows], n_log_n, counts)
+                offers[new], gains[new] = starts[new] + edge, gain if edge else 0.0
+            for other in range(n + 1):
+                lead = gains[other] - gains[parted]
+                if lead > 0 or (lead == 0 and starts[other] < starts[parted]):
+                    parted = other
+            if not gains[parted]:
+                break
+            edges[j, n] = offers[parted]
+            starts[n + 1], stops[n + 1], stops[parted] = (
+                offers[parted],
+                stops[parted],
+                offers[parted],
+            )
+
+
+@inner_kernel
 def _mdlp_edge(
     values: np.ndarray, y: np.ndarray, n_log_n: np.ndarray, counts: np.ndarray
 ) -> tuple[int, float]:

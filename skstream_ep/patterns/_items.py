@@ -69,7 +69,7 @@ def find_items(
     numeric = np.flatnonzero(block.arity == 0)
     has_nominal = len(numeric) < len(block.arity)
     sample = evenly_sampled(block, MAX_CUT_ROWS)
-    X = sample.X[:, numeric] if has_nominal else sample.X
+    X = sample.X.take(numeric, axis=1) if has_nominal else sample.X
     position, cuts = find_cuts(X, sample.y, discretizer, n_bins)
     first = np.cumsum(block.arity) - block.arity
     support = np.zeros(first[-1] + block.arity[-1])

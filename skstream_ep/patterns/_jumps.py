@@ -19,7 +19,7 @@ from skstream_ep.patterns._pattern_set import PatternSet
 MAX_RANGE = 8  # in robust standard deviations, so that a wild value does not stretch a column
 
 
-class StoredRows(NamedTuple):
+class CaseBase(NamedTuple):
     """The rows that DeEPs compares a new row with."""
 
     rows: Block
@@ -28,7 +28,7 @@ class StoredRows(NamedTuple):
     ranges: np.ndarray  # of each numeric column; 0 for a nominal or constant one
 
     @classmethod
-    def of(cls, rows: Block) -> "StoredRows":
+    def of(cls, rows: Block) -> "CaseBase":
         ranges = np.fmax.reduce(rows.X) - np.fmin.reduce(rows.X)
         ranges = np.minimum(ranges, MAX_RANGE * centre_and_spread(rows.X)[1])
         tile, members = (

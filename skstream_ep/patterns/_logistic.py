@@ -12,7 +12,7 @@ FIRST_SCORE = 2.0
 FIRST_PRIOR = 0.3  # the first intercepts, as a share of the log class counts
 STEP_A_DELTA = 5.0
 INTERCEPT_STEP = 0.025 / WORD  # a row, as a share of the patterns' step
-SMOOTHING_ROWS = 3.0  # shrinks the step of a pattern that covers few rows of a word
+SMOOTHING_ROWS = 2.0  # shrinks the step of a pattern that covers few rows of a word
 ROUND_WORDS = 128  # when there are several rounds, each takes the next so many words
 
 
@@ -37,14 +37,14 @@ def descend(
     """Return the weights and intercepts after a step for every 64 rows.
 
     Each row asks every pattern of class c that it matches to move by (1[y = c] - p_c) over the
-    number of patterns that it matches. A pattern takes the mean request, times `delta` / round.
+    rows' mean number of matches. A pattern takes the mean request, times `delta` / round.
     """
     weight, intercept = weight.copy(), intercept.copy()
     if n_late := block.n_classes - len(intercept):
         intercept = np.append(intercept, np.full(n_late, intercept.min()))
     span = bits.shape[1] if n_rounds == 1 else min(bits.shape[1], ROUND_WORDS)
-    table = aligned_zeros((len(intercept) + 2) * WORD).reshape(-1, WORD)
-    scratch = table, np.empty(len(weight), dtype=np.int64)
+    table = aligned_zeros((len(intercept) + 1) * WORD).reshape(-1, WORD)
+    scratch = table, np.empty((2, len(weight)), dtype=np.int64)
     model = (patterns.itemsets, patterns.credited, credits, weight, intercept)
     for k in range(n_rounds):
         _descend(*model, bits, block.y, k * span, span, STEP_A_DELTA * delta / (k + 1), *scratch)
@@ -105,28 +105,32 @@ def _descend(
     n_words: int,
     step: float,
     table: np.ndarray,
-    words: np.ndarray,
+    matched: np.ndarray,
 ) -> None:
-    """`table` has 64 cells for each class, for the rows' numbers of matches, and to spare."""
-    n_classes = len(intercept)
+    """`table` has 64 cells for each class and 64 to spare; `matched` two cells for each pattern."""
+    n_classes, patterns, words = len(intercept), matched[0], matched[1]
     for place in range(first, first + n_words):
         w = place % bits.shape[1]
-        labels = y[w * WORD : (w + 1) * WORD]
-        for c in range(n_classes + 1):
-            for b in range(WORD):
-                table[c, b] = intercept[c] if c < n_classes else 1.0
-        for i in range(len(weight)):
-            word = words[i] = covered(bits, itemsets, i, w)
-            add_where(table, credited[i, 0] * WORD, word, weight[i] * credits[i, 0])
-            add_where(table, n_classes * WORD, word, 1.0)
-        _exponentiate(table[:n_classes], table[n_classes + 1])
+        labels, n_matched, n_matches = y[w * WORD : (w + 1) * WORD], 0, 0
+        for i in range(len(weight)):  # list the patterns that these rows match, without a branch
+            word = covered(bits, itemsets, i, w)
+            patterns[np.uint64(n_matched)], words[np.uint64(n_matched)] = i, word
+            n_matched += word != 0
         for c in range(n_classes):
-            missed = 0.0
+            for b in range(WORD):
+                table[c, b] = intercept[c]
+        for k in range(n_matched):
+            at = np.uint64(patterns[k])
+            add_where(table, credited[at, 0] * WORD, words[k], weight[at] * credits[at, 0])
+            n_matches += popcount(words[k])
+        _exponentiate(table[:n_classes], table[n_classes])
+        for c in range(n_classes):
             for b in range(len(labels)):
-                residual = (labels[b] == c) - table[c, b]
-                missed += residual
-                table[c, b] = residual / table[n_classes, b]
+                table[c, b] = np.float32(labels[b] == c) - table[c, b]
+            missed = sum_where(table, c * WORD, -1 if len(labels) == WORD else ~(-1 << len(labels)))
             intercept[c] += step * INTERCEPT_STEP * missed
-        for i in range(len(weight)):
-            asked = sum_where(table, credited[i, 0] * WORD, words[i])
-            weight[i] = max(0.0, weight[i] + step * asked / (popcount(words[i]) + SMOOTHING_ROWS))
+        rate = step / (n_matches / len(labels) + 1)
+        for k in range(n_matched):
+            at = np.uint64(patterns[k])
+            asked = sum_where(table, credited[at, 0] * WORD, words[k])
+            weight[at] = max(0.0, weight[at] + rate * asked / (popcount(words[k]) + SMOOTHING_ROWS))

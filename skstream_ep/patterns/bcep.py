@@ -40,9 +40,10 @@ class BCEPClassifier(PatternClassifier):
         How many rows, shared among the classes by their sizes, are added to each itemset's count.
     max_length : int, default=4
         The most items in a pattern, up to 8.
-    discretizer : {"hybrid", "mdlp", "quantile"}, default="hybrid"
+    discretizer : {"hybrid", "mdlp", "quantile", "snapped"}, default="hybrid"
         Where numeric columns are cut. "hybrid" takes MDLP's best few cuts, and quantiles in the
-        columns that MDLP leaves whole.
+        columns that MDLP leaves whole. "snapped" takes quantiles, and moves the nearest two
+        onto MDLP's best cuts.
     n_bins : int, default=3
         Bins of a column that is cut at quantiles.
     max_candidates : int, default=80_000

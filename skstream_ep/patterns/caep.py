@@ -27,9 +27,10 @@ class CAEPClassifier(PatternClassifier):
     max_length : int, "auto" or None, default=None
         The most items in a pattern. "auto" is the greatest length, at least 2, for which
         `max_candidates` covers every itemset. None sets no limit.
-    discretizer : {"hybrid", "mdlp", "quantile"}, default="hybrid"
+    discretizer : {"hybrid", "mdlp", "quantile", "snapped"}, default="hybrid"
         Where numeric columns are cut. "hybrid" takes MDLP's best few cuts, and quantiles in the
-        columns that MDLP leaves whole.
+        columns that MDLP leaves whole. "snapped" takes quantiles, and moves the nearest two
+        onto MDLP's best cuts.
     n_bins : int, default=3
         Bins of a column that is cut at quantiles.
     one_sided : bool, default=False

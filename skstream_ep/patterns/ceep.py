@@ -13,7 +13,7 @@ from skstream_ep.patterns._display import target_names
 from skstream_ep.patterns._items import Items, by_column, evenly_sampled
 from skstream_ep.patterns._logistic import descend, first_logits, softmax_of
 from skstream_ep.patterns._miner import Mined, mine
-from skstream_ep.patterns._pattern_set import for_own_class
+from skstream_ep.patterns._pattern_set import PatternSet, for_own_class
 from skstream_ep.patterns._search import Choice, climb
 from skstream_ep.patterns._weights import reweighted
 
@@ -22,6 +22,7 @@ GROWTHS = np.array([1.5, 2.2, 3.5, 7, 20, np.inf])  # a finer grid overfits the 
 GRID_CANDIDATES, FIXED_CANDIDATES = 20_000, 1_000_000
 MAX_SEARCH_ROWS = 20_000
 MAX_SEARCH_VOTES = 2_000_000  # rows times classes times pairs of thresholds
+ROWS_AN_ITEM = 10  # a longer pattern needs more rows behind it, or it is likely to be chance
 MANY_CLASSES = 50  # above this, the search is coarser and common to all classes
 
 
@@ -37,7 +38,8 @@ class CEEPClassifier(PatternClassifier):
     ----------
     min_support : float or "auto", default="auto"
         The least share of a class's rows that a pattern of that class covers. "auto" chooses by
-        cross-validation, or is 0.01 when `min_growth` is "all".
+        cross-validation. When `min_growth` is "all" it is 0.01, and ten rows for each item after
+        the first, or a quarter of the class if that is less.
     min_growth : float, "auto" or "all", default="all"
         The least growth rate, above 1: support in the class over support in the rest. "auto"
         chooses by cross-validation. "all" pools the patterns of 1.5, 2.2, 3.5, 7, 20 and infinity.
@@ -56,10 +58,12 @@ class CEEPClassifier(PatternClassifier):
     delta : float, default=4
         The size of the first round's change in pattern weights.
     max_rounds : int, default=20
-        The most rounds of weighting on a block. 0 leaves the weights as they start.
-    discretizer : {"hybrid", "mdlp", "quantile"}, default="hybrid"
+        The most rounds of weighting on a block; the logistic rule takes one on each block after
+        the first. 0 leaves the weights as they start.
+    discretizer : {"hybrid", "mdlp", "quantile", "snapped"}, default="hybrid"
         Where numeric columns are cut. "hybrid" takes MDLP's best few cuts, and quantiles in the
-        columns that MDLP leaves whole.
+        columns that MDLP leaves whole. "snapped" takes quantiles, and moves the nearest two
+        onto MDLP's best cuts.
     n_bins : int, default=3
         Bins of a column that is cut at quantiles.
     one_sided : bool, default=False
@@ -136,7 +140,7 @@ class CEEPClassifier(PatternClassifier):
         self,
         *,
         min_support: float | str = "auto",
-        min_growth: float | str = "auto",
+        min_growth: float | str = "all",
         max_length: int | str | None = None,
         per_class: bool = True,
         n_folds: int = 10,
@@ -163,12 +167,11 @@ class CEEPClassifier(PatternClassifier):
         self._find_patterns(block, must_judge=False)
         if self._intercept is not None:  # the rows may be sorted, which misleads gradient descent
             block = block.take(self._generator().permutation(len(block)))
-        self._adjust(self._bits(by_column(block.X)), block, self.max_rounds)
+        self._adjust(self._bits(by_column(block.X)), block, is_first=True)
 
     def _revalue(self, block: Block) -> None:
         if self.max_rounds:
-            n_rounds = self.max_rounds if self._intercept is None else 1
-            self._adjust(self._bits(by_column(block.X)), block, n_rounds)
+            self._adjust(self._bits(by_column(block.X)), block, is_first=False)
 
     def _opinion(self, bits: np.ndarray, n_rows: int, n_classes: int) -> Opinion:
         return self._opinion_from(self._scores(bits, n_classes), n_rows)
@@ -179,11 +182,13 @@ class CEEPClassifier(PatternClassifier):
         return Opinion(*softmax_of(scores, self._intercept, n_rows))
 
     def _adjust(
-        self, bits: np.ndarray, block: Block, n_rounds: int, scores: np.ndarray | None = None
+        self, bits: np.ndarray, block: Block, is_first: bool, scores: np.ndarray | None = None
     ) -> None:
         """Fit the weights to a block, whose `scores` under the present ones may be known."""
-        model, delta = (self._patterns, self._credits, self._weight), float(self.delta)
+        model = (self._patterns, self._credits, self._weight)
+        delta, n_rounds = float(self.delta), self.max_rounds
         if self._intercept is not None:
+            n_rounds = n_rounds if is_first else min(n_rounds, 1)
             self._weight, self._intercept = descend(
                 *model, self._intercept, bits, block, delta, n_rounds
             )
@@ -213,7 +218,7 @@ class CEEPClassifier(PatternClassifier):
         self._note(mined.search)
         self._targets = mined.credited
         if is_pooled:
-            self._patterns, n_votes = mined.every_pattern()
+            self._patterns, n_votes = self._pooled(mined)
         else:
             self._patterns = mined.patterns(support, growth)
             n_votes = np.ones(len(self._patterns.hits))
@@ -229,6 +234,15 @@ class CEEPClassifier(PatternClassifier):
         intercept = self._intercept[judged.credited[:, 0]]
         proba, _ = softmax_of(scores * np.float32(scale), intercept, len(sample))
         return float(np.mean((1 - proba[judged.y, np.arange(len(sample))]) ** 2))
+
+    def _pooled(self, mined: Mined) -> tuple[PatternSet, np.ndarray]:
+        """The patterns under any growth threshold, and under how many each is one."""
+        patterns, n_votes = mined.every_pattern()
+        if self.min_support != "auto":
+            return patterns, n_votes
+        enough = np.minimum(ROWS_AN_ITEM * (patterns.lengths - 1), patterns.sizes[:, 0] / 4)
+        kept = np.flatnonzero(patterns.hits[:, 0] >= enough)
+        return patterns.take(kept).without_unused_items(), n_votes[kept]
 
     def _is_logistic(self) -> bool:
         rule = self.weight_rule

@@ -13,7 +13,7 @@ from skstream_ep.base import BlockClassifier, reads_model, without_sample_weight
 from skstream_ep.patterns._base import as_shares
 from skstream_ep.patterns._display import Catalogue, Voter
 from skstream_ep.patterns._items import spans
-from skstream_ep.patterns._jumps import StoredRows
+from skstream_ep.patterns._jumps import CaseBase
 from skstream_ep.patterns._pattern_set import PatternSet, for_own_class
 from skstream_ep.patterns.explanation import (
     ExplanationLines,
@@ -81,7 +81,7 @@ class DeEPsClassifier(BlockClassifier):
     _adjustable = ("radius", "window_size")
     radius: float | str
     window_size: int
-    _stored: StoredRows
+    _stored: CaseBase
 
     def __init__(
         self,
@@ -146,7 +146,7 @@ class DeEPsClassifier(BlockClassifier):
 
     def _learn_block(self, block: Block) -> None:
         rows = Block.join([self._stored.rows, block]) if self.n_blocks_ else block
-        self._stored = StoredRows.of(copied(rows, max(0, len(rows) - self.window_size), len(rows)))
+        self._stored = CaseBase.of(copied(rows, max(0, len(rows) - self.window_size), len(rows)))
         n_rows = self.n_rows_ + len(block)
         if not isinstance(self.radius, str):
             self.radius_, self._tried_at = float(self.radius), 0
@@ -164,7 +164,7 @@ class DeEPsClassifier(BlockClassifier):
         return np.random.default_rng(0).choice(n_rows, min(n_rows, TRIAL_ROWS), replace=False)
 
     def _forget_categories(self, stale: StaleCodes) -> None:
-        self._stored = StoredRows.of(self._stored.rows.without_categories(stale))
+        self._stored = CaseBase.of(self._stored.rows.without_categories(stale))
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
         tiles = (X[rows] for rows in spans(len(X), 256))  # short, so that Ctrl-C is heard

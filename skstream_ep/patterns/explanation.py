@@ -59,12 +59,15 @@ def explanation(
         predicted, n_classes = predicted_codes(added.sum(axis=0).T, labels), added.shape[1]
         each_row, matches = np.arange(len(predicted)), []
         scale = np.ascontiguousarray(added[:, predicted, each_row])
+        winning, explained = scale.sum(axis=0), np.zeros(len(predicted))
         for voter, its_scale in zip(voters, scale, strict=True):
             patterns = voter.patterns
             matches.append((used or patterns.matches)(patterns.items.bits(tiles)))
             scores = patterns.scores_of(matches[-1], voter.credits, voter.weight, n_classes)
             score = scores[predicted, each_row]
+            explained += its_scale * (score > 0)
             its_scale /= np.where(score > 0, score, np.inf)
+        scale *= winning / explained.clip(1e-300)  # a voter may give some of it without a pattern
         voting_for = rows_by_class(predicted, n_classes + 1)
         row, line, amount = _largest(np.vstack(matches), entries, voting_for, scale, max_patterns)
         pieces.append((row + rows.start, predicted[row], line, amount))

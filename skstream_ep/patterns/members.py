@@ -14,9 +14,9 @@ from skstream_ep.patterns.ceep import CEEPClassifier
 
 def train_candidate(member: CEEPClassifier, rows: Block) -> float:
     """Let a new member learn its rows, and return its cross-validated mean squared error."""
-    member._count(rows)
+    member._count(rows.class_weights())
     error = member._find_patterns(rows, must_judge=True)
-    member._adjust(member._bits(by_column(rows.X)), rows, member.max_rounds)
+    member._adjust(member._bits(by_column(rows.X)), rows, is_first=True)
     member.n_blocks_, member.n_rows_ = 1, len(rows)
     return error
 
@@ -28,8 +28,9 @@ def adjust_members(
 
     These are of shape (members, classes, rows).
     """
-    tiles, seconds = list(by_column(rows.X)), 2e-7 * len(rows) * len(members)
-    results = run_tasks(_adjust, [(member, rows, tiles) for member in members], n_jobs, seconds)
+    tiles, counts = list(by_column(rows.X)), rows.class_weights()
+    tasks = [(member, rows, tiles, counts) for member in members]
+    results = run_tasks(_adjust, tasks, n_jobs, 2e-7 * len(rows) * len(members))
     probas = np.array([proba for _, proba in results]).reshape(-1, rows.n_classes, len(rows))
     return [member for member, _ in results], probas
 
@@ -47,13 +48,13 @@ def voters(members: Sequence[CEEPClassifier], shares: np.ndarray) -> list[Voter]
 
 
 def _adjust(
-    member: CEEPClassifier, rows: Block, tiles: list[np.ndarray]
+    member: CEEPClassifier, rows: Block, tiles: list[np.ndarray], counts: np.ndarray
 ) -> tuple[CEEPClassifier, np.ndarray]:
     bits = member._bits(tiles)
     scores = member._scores(bits, rows.n_classes)
     proba = member._opinion_from(scores, len(rows)).proba
-    member._count(rows)
-    member._adjust(bits, rows, member.max_rounds, scores)
+    member._count(counts)
+    member._adjust(bits, rows, is_first=False, scores=scores)
     member.n_blocks_ += 1
     member.n_rows_ += len(rows)
     return member, proba

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, softmax
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from skstream_ep import (
@@ -59,6 +60,54 @@ def test_ceep_weights_and_scores_equal_the_reference(n_classes, delta, max_round
     assert (max(weights.values()) > 1) == (max_rounds > 0)
     expected = as_proba(ceep_scores(patterns, X, model.classes_, weights), y)
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_pooled_patterns_and_logistic_weights_equal_the_reference(n_classes):
+    X, y = random_table(3, 350, n_classes=n_classes)
+    model = CEEPClassifier(min_support=0.05, max_rounds=0).fit(X[:200], y[:200])
+    levels = [
+        essential_patterns(X[:200], y[:200], 0.05, growth, complements=False)
+        for growth in (1.5, 2.2, 3.5, 7, 20, np.inf)
+    ]
+    pooled = {key: values for level in levels for key, values in level.items()}
+    assert listed(model.patterns_, "weight").keys() == pooled.keys()
+    matches = np.array([[itemset <= row for itemset, _ in pooled] for row in item_sets(X)])
+    own = np.array([label for _, label in pooled])[:, None] == model.classes_
+    odds = np.array([1 - 1 / (growth + 1) for _, growth in pooled.values()])
+    weight = np.array([sum(key in level for level in levels) for key in pooled])
+    weight = 2 * weight / (matches[:200] @ (weight * odds)).mean()
+    truth = y[:, None] == model.classes_
+    intercept = 0.3 * np.log(truth[:200].sum(axis=0) + 0.5)
+
+    def proba(rows):
+        return softmax(matches[rows] * weight * odds @ own + intercept, axis=1)
+
+    np.testing.assert_allclose(model.predict_proba(X), proba(slice(None)), atol=1e-5)
+    for rows in (slice(200, 264), slice(264, 328), slice(328, 350)):
+        residual = truth[rows] - proba(rows)
+        asked = (matches[rows].T @ residual)[own] / (matches[rows].sum(axis=1).mean() + 1)
+        weight = np.maximum(0, weight + 20 * asked / (matches[rows].sum(axis=0) + 2))
+        intercept += 0.5 * residual.sum(axis=0) / 64
+    model.set_params(max_rounds=3).partial_fit(X[200:], y[200:])
+    np.testing.assert_allclose(model.predict_proba(X), proba(slice(None)), atol=1e-5)
+
+
+def test_by_default_a_longer_pattern_needs_more_rows():
+    X, y = random_table(0, 1000, 7)
+    table = CEEPClassifier().fit(X, y).patterns_
+    hits = table["support"] * table["class"].map(pd.Series(y).value_counts())
+    n_more = table["pattern"].str.count(" and ")
+    assert n_more.max() >= 2 and (hits >= 10 * n_more - 1e-9).all()
+    assert len(CEEPClassifier(min_support=0.01).fit(X, y).patterns_) > len(table)
+
+
+def test_default_probabilities_are_calibrated_on_a_rare_class():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 4))
+    y = rng.random(len(X)) < expit(X[:, 0] + X[:, 1] - 4)
+    proba = CEEPClassifier().fit(X[:10_000], y[:10_000]).predict_proba(X[10_000:])[:, 1]
+    assert proba.mean() == pytest.approx(y.mean(), rel=0.25)
 
 
 def test_ties_and_unmatched_rows_go_to_the_larger_class():
@@ -124,13 +173,18 @@ def test_the_search_comes_close_to_the_best_fixed_threshold():
         CEEPClassifier(min_support=0.01, min_growth=growth).fit(X, y).score(*test)
         for growth in (1.3, 2, 6, 50)
     ]
-    assert CEEPClassifier().fit(X, y).score(*test) > max(fixed) - 0.03 > np.mean(fixed)
+    assert (
+        CEEPClassifier(min_growth="auto").fit(X, y).score(*test)
+        > max(fixed) - 0.03
+        > np.mean(fixed)
+    )
 
 
 def test_per_class_n_folds_and_random_state_steer_the_search():
     def chosen(**parameters):
         models = [
-            CEEPClassifier(**parameters).fit(*random_table(seed, 200, 6)) for seed in range(6)
+            CEEPClassifier(min_growth="auto", **parameters).fit(*random_table(seed, 200, 6))
+            for seed in range(6)
         ]
         return [tuple(model.min_growth_.values()) for model in models]
 
@@ -149,10 +203,11 @@ def test_a_large_table_is_searched_on_a_sample_and_mined_whole(monkeypatch):
     assert listed(model.patterns_, "support").keys() == expected.keys()
 
 
-def test_many_classes():
+@pytest.mark.parametrize("min_growth", ["all", "auto"])
+def test_many_classes(min_growth):
     y = np.arange(1200) % 120
     X = pd.DataFrame({"tens": y // 10, "units": y % 10}).astype(str)
-    assert CEEPClassifier().fit(X, y).score(X, y) == 1
+    assert CEEPClassifier(min_growth=min_growth).fit(X, y).score(X, y) == 1
 
 
 @every_kind
@@ -180,7 +235,7 @@ def test_accuracy_on_the_sets_of_the_thesis(shared):
         folds = folds[:1] if len(X) > 5000 else folds
         scores.append(cross_val_score(CEEPClassifier(), X, y, cv=folds).mean())
     assert len(scores) == 12
-    assert np.mean(scores) >= 0.81
+    assert np.mean(scores) >= 0.82
 
 
 @pytest.mark.parametrize(

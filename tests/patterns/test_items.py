@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from skstream_ep import CAEPClassifier, CEEPClassifier, JEPClassifier
-from skstream_ep.patterns._cuts import mdlp_cuts, quantile_cuts
+from skstream_ep.patterns._cuts import find_cuts
 from tests.patterns.naive_patterns import mdlp_sizes
 
 every_kind = pytest.mark.parametrize("kind", [CEEPClassifier, CAEPClassifier, JEPClassifier])
@@ -15,14 +15,22 @@ def test_mdlp_equals_its_definition(seed):
     y = rng.integers(2 + seed, size=150)
     x = rng.normal(2.0 * y).round(1)
     with_gaps = np.append(x, [np.nan] * 9)[:, None]
-    _, cuts = mdlp_cuts(with_gaps, np.append(y, [0] * 9), 99)
+    _, cuts = find_cuts(with_gaps, np.append(y, [0] * 9), "mdlp", 2)
     assert [(x <= cut).sum() for cut in cuts] == mdlp_sizes(x, y) != []
 
 
-def test_mdlp_keeps_the_most_informative_cuts():
+def test_hybrid_keeps_the_most_informative_cuts():
     x = np.arange(1000.0)
-    y = np.searchsorted([30, 500, 750], x, side="right")
-    assert mdlp_cuts(x[:, None], y, 2)[1].tolist() == [499.5, 749.5]
+    y = np.searchsorted([30, 500, 750, 900], x, side="right") % 2
+    assert find_cuts(x[:, None], y, "mdlp", 2)[1].tolist() == [29.5, 499.5, 749.5, 899.5]
+    assert find_cuts(x[:, None], y, "hybrid", 2)[1].tolist() == [499.5, 749.5, 899.5]
+
+
+def test_snapped_moves_the_nearest_quantiles_onto_class_boundaries():
+    X = np.column_stack([np.arange(1000.0), np.arange(1000) % 100, np.full(1000, np.nan)])
+    column, cuts = find_cuts(X, (X[:, 0] // 100 % 6 > 2) * 1, "snapped", 4)
+    assert cuts[column == 0].tolist() == [299.5, 599.5, 749.5]
+    assert cuts[column == 1].tolist() == [24.5, 49.5, 74.5]
 
 
 @every_kind
@@ -37,7 +45,7 @@ def test_quantiles_give_equal_shares_and_never_part_ties():
     rng = np.random.default_rng(0)
     smooth, few = rng.normal(size=400), rng.choice(3, 400, p=[0.96, 0.02, 0.02])
     X = np.column_stack([smooth, np.full(400, 7), few, np.full(400, np.nan)])
-    column, cuts = quantile_cuts(X, 4)
+    column, cuts = find_cuts(X, np.zeros(400, int), "quantile", 4)
     assert column.tolist() == [0, 0, 0, 2, 2]
     assert [(smooth <= cut).sum() for cut in cuts[:3]] == [100, 200, 300]
     assert cuts[3:].tolist() == [0.5, 1.5]
@@ -45,7 +53,7 @@ def test_quantiles_give_equal_shares_and_never_part_ties():
 
 def test_neighbouring_floats_are_still_parted():
     x = np.array([1.0, np.nextafter(1.0, 2)] * 5)
-    assert quantile_cuts(x[:, None], 2)[1].tolist() == [1.0]
+    assert find_cuts(x[:, None], np.zeros(10, int), "quantile", 2)[1].tolist() == [1.0]
 
 
 @every_kind

@@ -51,7 +51,7 @@ def test_thresholds_are_met_at_equality():
 @pytest.mark.parametrize("seed", range(3))
 def test_searched_thresholds_give_the_definitions_patterns(seed):
     X, y = random_table(seed, 150, n_classes=2 + seed % 2)
-    model, expected = CEEPClassifier().fit(X, y), {}
+    model, expected = CEEPClassifier(min_growth="auto").fit(X, y), {}
     for target, growth in model.min_growth_.items():
         patterns = essential_patterns(X, y, model.min_support_, growth)
         expected |= {key: values for key, values in patterns.items() if key[1] == target}

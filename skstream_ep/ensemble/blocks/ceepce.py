@@ -18,7 +18,7 @@ from skstream_ep.patterns.explanation import explanation, pattern_table
 from skstream_ep.patterns.members import adjust_members, opinions, train_candidate, voters
 
 TIE_BREAK = 1e-9  # added to each share, so that a tie goes to the class with more voters
-MAX_RECALLED_ROWS = 4000  # a block, over all the classes that it lacks
+RECALLED_CLASSES = 10  # a block that lacks more classes gets fewer rows of each
 MEMBER_PARAMETERS = sorted(
     set(parameter_names(CEEPClassifier)) - {"block_size", "categorical_features"}
 )
@@ -49,12 +49,13 @@ class CEEPCEClassifier(BlockEnsemble):
     early_exit : float, default=None
         If the best member's mean squared error is at most this, it alone answers the rows on
         which it does not abstain. The thesis used 0.155 to 0.17. None always takes a vote.
-    class_memory : int, default=20
+    class_memory : int, default=50
         How many rows of each class to remember. Members learn them with a block that lacks the
-        class. The thesis has none.
-    min_support : float or "auto", default=0.01
+        class, up to ten classes' worth in all. The thesis has none.
+    min_support : float or "auto", default=0.02
         The least share of a class's rows that a pattern of that class covers. "auto" chooses by
-        cross-validation, or is 0.01 when `min_growth` is "all".
+        cross-validation. When `min_growth` is "all" it is 0.01, and ten rows for each item after
+        the first, or a quarter of the class if that is less.
     min_growth : float, "auto" or "all", default="all"
         The least growth rate, above 1: support in the class over support in the rest. "auto"
         chooses by cross-validation. "all" pools the patterns of 1.5, 2.2, 3.5, 7, 20 and infinity.
@@ -63,19 +64,21 @@ class CEEPCEClassifier(BlockEnsemble):
         `max_candidates` covers every itemset. None sets no limit.
     per_class : bool, default=True
         Whether "auto" may choose another growth rate for each class.
-    n_folds : int, default=10
+    n_folds : int, default=3
         Folds of the cross-validation that scores a new member and chooses its thresholds.
     weight_rule : {"logistic", "thesis", "auto"}, default="logistic"
         "logistic" takes a member's scores as logits, and moves its pattern weights down the log
         loss. "thesis" only raises the patterns of misclassified rows. "auto" is "logistic" when
         `min_growth` is "all".
-    delta : float, default=4
+    delta : float, default=3
         The size of the first round's change in pattern weights.
-    max_rounds : int, default=1
-        The most rounds of weighting on a block. 0 leaves the weights as they start.
-    discretizer : {"hybrid", "mdlp", "quantile"}, default="quantile"
+    max_rounds : int, default=4
+        The most rounds of weighting on a block; the logistic rule takes one on each block after
+        the first. 0 leaves the weights as they start.
+    discretizer : {"hybrid", "mdlp", "quantile", "snapped"}, default="snapped"
         Where numeric columns are cut. "hybrid" takes MDLP's best few cuts, and quantiles in the
-        columns that MDLP leaves whole.
+        columns that MDLP leaves whole. "snapped" takes quantiles, and moves the nearest two
+        onto MDLP's best cuts.
     n_bins : int, default=6
         Bins of a column that is cut at quantiles.
     one_sided : bool, default=False
@@ -152,21 +155,21 @@ class CEEPCEClassifier(BlockEnsemble):
         self,
         *,
         n_estimators: int = 10,
-        eviction: str = "worst",
+        eviction: str = "when_full",
         weighting: str = "error",
         decay: float = 0.9,
         voting: str = "soft",
         early_exit: float | None = None,
-        class_memory: int = 0,
-        min_support: float | str = 0.01,
-        min_growth: float | str = "auto",
+        class_memory: int = 50,
+        min_support: float | str = 0.02,
+        min_growth: float | str = "all",
         max_length: int | str | None = "auto",
         per_class: bool = True,
-        n_folds: int = 10,
-        weight_rule: str = "auto",
-        delta: float = 4.0,
-        max_rounds: int = 1,
-        discretizer: str = "quantile",
+        n_folds: int = 3,
+        weight_rule: str = "logistic",
+        delta: float = 3.0,
+        max_rounds: int = 4,
+        discretizer: str = "snapped",
         n_bins: int = 6,
         one_sided: bool = False,
         max_candidates: int | str = 2000,
@@ -260,7 +263,7 @@ class CEEPCEClassifier(BlockEnsemble):
         is_absent = block.class_weights() == 0
         if not is_absent.any():
             return block
-        n_rows = max(1, MAX_RECALLED_ROWS // np.count_nonzero(is_absent))
+        n_rows = max(2, RECALLED_CLASSES * self.class_memory // np.count_nonzero(is_absent))
         return Block.join([self._memory.recall(n_rows * is_absent), block])
 
     def _forget_categories(self, stale: StaleCodes) -> None:
