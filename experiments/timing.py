@@ -22,11 +22,7 @@ from experiments.runner import Experiment
 from experiments.timing_cases import CASES
 from skstream_ep.streams import RBF, Agrawal, Hyperplane
 
-NAMES = [
-    name.removesuffix("Classifier")
-    for name in skstream_ep.__all__
-    if name.endswith("Classifier") and name not in ("StreamClassifier", "BlockClassifier")
-]
+NAMES = [name.removesuffix("Classifier") for name in skstream_ep.__all__ if "Classifier" in name]
 PARTS = ["sweep", "limits", "evaluation", "cases"]
 CALL_ROWS = [1, 100, 1000, 10_000, 100_000]
 BLOCK_ROWS, GROWN_BLOCKS = 1000, 12  # a model is timed once its ensemble is full

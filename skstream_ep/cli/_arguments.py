@@ -217,8 +217,9 @@ def _model_file_options(command: ArgumentParser) -> Callable[..., None]:
 def _file_options(command: ArgumentParser, labelled: bool) -> None:
     add = _group(command, "reading the file")
     add("--drop", "COLUMNS", "columns to leave out", action="append")
+    default = "(default: the last column)" if labelled else "to pass over, if the file has them"
+    add("--target", "COLUMN", f"the labels {default}")
     if labelled:
-        add("--target", "COLUMN", "the labels (default: the last column)")
         add("--categorical", "COLUMNS", "numbers to read as codes or identifiers", action="append")
         _switch(add, "--allow-unlabelled", "accept rows with no label", default=None)
     add("--missing", "TEXT", "what means missing, in place of ?, NA and the like", action="append")

@@ -29,7 +29,7 @@ def classifiers() -> dict[str, Export]:
     exports = {
         short_name(alias.name): Export(alias.name, PACKAGE / f"{node.module.replace('.', '/')}.py")
         for node in _parse(PACKAGE / "__init__.pyi").body
-        if isinstance(node, ast.ImportFrom) and node.module and not node.module.startswith("base")
+        if isinstance(node, ast.ImportFrom) and node.module
         for alias in node.names
         if alias.name.endswith("Classifier")
     }

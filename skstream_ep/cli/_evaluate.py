@@ -30,7 +30,8 @@ _WINDOW = 30
 def run(arguments: Namespace) -> None:
     _check_flags(arguments)
     names, window = arguments.model or [DEFAULT_MODEL], arguments.window or _WINDOW
-    models = make_models(names, arguments.set, arguments.seed, arguments.jobs, window)
+    n_jobs = None if _is_comparison(arguments) else arguments.jobs  # there, runs get the cores
+    models = make_models(names, arguments.set, arguments.seed, n_jobs, window)
     if arguments.window and not BATCH_MODELS.keys() & models:
         raise ValueError(f"--window needs --model {' or '.join(BATCH_MODELS)}")
     paths = {option: getattr(arguments, option) for option in ("predictions", "plot", "report")}
@@ -51,6 +52,8 @@ def _is_comparison(arguments: Namespace) -> bool:
 
 
 def _check_flags(arguments: Namespace) -> None:
+    for path in arguments.files:
+        path.stat()
     for name in arguments.metric or []:
         as_metric(name)
     if arguments.plot and _plot_format(arguments.plot) not in _PLOT_FORMATS:

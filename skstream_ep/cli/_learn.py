@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
         saved.block_size = arguments.block_size or saved.block_size
         lines = [line for file in arguments.files if (line := _learn_file(saved, file, arguments))]
         if not lines:
-            print_lines(f"Nothing new to learn; {path} is unchanged.")
+            print_lines(f"Nothing new to learn; {path} and its settings are unchanged.")
             return
         check_signals()
         saved.write(path)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import skstream_ep
 from skstream_ep.cli._arguments import DEFAULT_MODEL, PROGRAM
@@ -28,6 +28,12 @@ BATCH_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 _NAME_WIDTH = 26
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": float("inf")}
+
+
+class Setting(NamedTuple):
+    model: str  # empty for all
+    parameter: str
+    value: str
 
 
 def run(arguments: Namespace) -> None:
@@ -91,9 +97,10 @@ def change_model(
     if name and _model_type(name) is not type(model):
         raise ValueError(f"--model {name}: the model file holds {own_name}; name a new file")
     _configure({own_name: wanted}, settings, random_state=seed, n_jobs=n_jobs)
-    for key, value in wanted.get_params(deep=False).items():
-        if repr(value) != repr(getattr(model, key)):
-            model.set_params(**{key: value})
+    values = wanted.get_params()
+    for key in sorted(["random_state", "n_jobs", *(_parse(text).parameter for text in settings)]):
+        if repr(values.get(key)) != repr(model.get_params().get(key)):
+            model.set_params(**{key: values[key]})
 
 
 def _configure(models: dict[str, Any], settings: Sequence[str], **common: Any) -> None:
@@ -101,7 +108,7 @@ def _configure(models: dict[str, Any], settings: Sequence[str], **common: Any) -
         known = common.keys() & model.get_params()
         model.set_params(**{key: common[key] for key in known if common[key] is not None})
     # An estimator is set before its own parameters, and a model's own setting wins.
-    for setting in sorted(settings, key=lambda text: _precedence(text.partition("=")[0])):
+    for setting in sorted(map(_parse, settings), key=lambda s: (s.parameter.count("__"), s.model)):
         _apply(setting, models)
 
 
@@ -127,25 +134,25 @@ def _model_type(name: str) -> Any:
     return getattr(skstream_ep, classifiers()[short_name(name)].class_name)
 
 
-def _precedence(key: str) -> tuple[int, bool]:
-    return key.count("__"), "." in key
-
-
-def _apply(setting: str, models: dict[str, Any]) -> None:
-    key, equals, text = setting.partition("=")
+def _parse(text: str) -> Setting:
+    key, equals, value = text.partition("=")
     if not equals:
-        raise ValueError(f"--set takes NAME=VALUE or MODEL.NAME=VALUE, not {setting!r}")
-    owner, _, parameter = key.strip().rpartition(".")
-    owner, parameter = short_name(owner), parameter.replace("-", "_")
+        raise ValueError(f"--set takes NAME=VALUE or MODEL.NAME=VALUE, not {text!r}")
+    model, _, parameter = key.strip().rpartition(".")
+    return Setting(short_name(model), parameter.replace("-", "_"), value.strip())
+
+
+def _apply(setting: Setting, models: dict[str, Any]) -> None:
+    owner, parameter, value = setting
     if owner and owner not in models:
-        raise ValueError(f"--set {key}: {owner!r} is not among the models ({', '.join(models)})")
+        raise ValueError(f"--set: {owner!r} is not among the models ({', '.join(models)})")
     chosen = {owner: models[owner]} if owner else models
     having = [model for model in chosen.values() if parameter in model.get_params()]
     if not having:
         known = (f"{name} has {', '.join(model.get_params())}" for name, model in chosen.items())
-        raise ValueError(f"--set {key}: no such parameter; {'; '.join(known)}")
+        raise ValueError(f"--set {parameter}: no such parameter; {'; '.join(known)}")
     for model in having:
-        model.set_params(**{parameter: _value(parameter, text.strip())})
+        model.set_params(**{parameter: _value(parameter, value)})
 
 
 def _value(parameter: str, text: str) -> Any:

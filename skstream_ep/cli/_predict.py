@@ -75,7 +75,7 @@ def _write_all(tables: Iterable[pa.Table], write: Write, in_background: bool) ->
 @contextmanager
 def _writer(path: Path | None, file: IO[bytes] | None, verbatim: bool) -> Iterator[Write]:
     """Give a function that appends a table, in the form that suits where it goes."""
-    name = path.name.lower() if path else ""
+    name = path.name.lower().removesuffix(".gz") if path else ""
     file = file or sys.stdout.buffer
     if name.endswith((".parquet", ".pq", ".parq", ".parquet.gzip")):
         parquet = _ParquetWriter(file)
@@ -86,7 +86,7 @@ def _writer(path: Path | None, file: IO[bytes] | None, verbatim: bool) -> Iterat
     elif file.isatty():
         yield _show
     else:
-        csv = CsvWriter(file, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",", verbatim)
+        csv = CsvWriter(file, "\t" if name.endswith(".tsv") else ",", verbatim)
         yield csv.write_table
         if csv.n_formulas:
             print_message(

@@ -11,10 +11,19 @@ import pandas as pd
 import pyarrow as pa
 
 from skstream_ep._data.slicing import join_rows
+from skstream_ep.base import StreamClassifier
 from skstream_ep.cli._model_file import SavedModel
 from skstream_ep.cli._terminal import listed
 from skstream_ep.io.files import FileStream
 from skstream_ep.threshold.classifier import ThresholdClassifier
+
+# The columns of `explain`, and their names in the scores.
+_REASON_COLUMNS = {
+    "feature": "reason",
+    "pattern": "reason",
+    "value": "value",
+    "contribution": "contribution",
+}
 
 
 class ScoredRows(NamedTuple):
@@ -41,6 +50,9 @@ class Scorer:
                 "and those with patterns do"
             )
         self._sample = saved.monitor.new_batch() if saved.monitor else None
+        self._has_proba = hasattr(saved.model, "predict_proba")
+        if arguments.top and not self._has_proba:
+            raise ValueError("--top needs a model that gives probabilities")
         self._adapts = arguments.adapt
         if self._adapts and not hasattr(saved.model, "adapt"):
             raise ValueError("--adapt needs a model with an alert rate, or wsec")
@@ -56,7 +68,8 @@ class Scorer:
         rows = self._saved.as_learned(X)
         if self._adapts:
             self._model.adapt(rows)
-        return ScoredRows(X, kept, self._model.predict_proba(rows))
+        proba = self._model.predict_proba(rows) if self._has_proba else np.empty((len(X), 0))
+        return ScoredRows(X, kept, proba)
 
     def drift_reasons(self) -> dict[str, str]:
         """How each drifted column of the rows scored differs from those learned."""
@@ -71,8 +84,8 @@ class Scorer:
     def table(self, rows: ScoredRows) -> pa.Table:
         columns = [*zip(rows.kept.column_names, rows.kept.columns, strict=True)]
         columns.append(("prediction", self._predictions(rows)))
-        for label, proba in zip(self._model.classes_, rows.proba.T, strict=True):
-            columns.append((f"probability_{label}", pa.array(proba, pa.float64())))
+        for j, label in enumerate(self._model.classes_ if self._has_proba else []):
+            columns.append((f"probability_{label}", pa.array(rows.proba[:, j], pa.float64())))
         columns += self._reasons(rows) if self._n_reasons else []
         names, arrays = zip(*columns, strict=True)
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -84,25 +97,29 @@ class Scorer:
         return self.table(ScoredRows(pd.DataFrame(), kept, np.empty((0, len(self._classes)))))
 
     def _predictions(self, rows: ScoredRows) -> pa.Array:
-        if isinstance(self._model, ThresholdClassifier) and len(rows.X):
-            labels = self._model.decide(self._saved.as_learned(rows.X), rows.proba)
-            return self._classes.take(np.searchsorted(self._model.classes_, labels))
-        return self._classes.take(rows.proba.argmax(axis=1))
+        """Score a second time only for a model whose rule is unknown, such as a pipeline."""
+        model, X = self._model, self._saved.as_learned(rows.X)
+        if isinstance(model, StreamClassifier) or not len(X):
+            return self._classes.take(rows.proba.argmax(axis=1))
+        is_threshold = isinstance(model, ThresholdClassifier)
+        labels = model.decide(X, rows.proba) if is_threshold else model.predict(X)
+        return self._classes.take(np.searchsorted(model.classes_, labels))
 
     def _reasons(self, rows: ScoredRows) -> Iterator[tuple[str, pa.Array]]:
         """A reason is a column with its value, or a pattern."""
-        found = pd.DataFrame(columns=["row", "feature", "pattern", "value", "contribution"])
+        has_patterns = hasattr(type(self._saved.learner), "patterns_")
+        what = ["pattern"] if has_patterns else ["feature", "value"]
+        found = pd.DataFrame(columns=["row", *what, "contribution"])
         if len(rows.X):
             X = self._saved.as_learned(rows.X)
             found = self._model.explain(X, self._n_reasons, **self._class_to_explain())
-        fields = {"reason": "feature", "value": "value", "contribution": "contribution"}
-        if hasattr(type(self._saved.learner), "patterns_"):
-            fields = {"reason": "pattern", "contribution": "contribution"}
+        fields = [field for field in _REASON_COLUMNS if field in found]
         rank = found.groupby("row").cumcount()
         for place in range(self._n_reasons):
             line = found[rank == place].set_index("row").reindex(range(len(rows.X)))
-            for name, field in fields.items():
-                yield f"{name}_{place + 1}", _as_column(line[field], name == "contribution")
+            for field in fields:
+                column = _as_column(line[field], field == "contribution")
+                yield f"{_REASON_COLUMNS[field]}_{place + 1}", column
 
     def _class_to_explain(self) -> dict[str, Any]:
         """The riskiest rows get the reasons for their risk, whatever is predicted for them."""

@@ -11,6 +11,7 @@ import pytest
 from skstream_ep import (
     AWEClassifier,
     MultiHorizonClassifier,
+    StreamPipeline,
     ThresholdClassifier,
     load,
     read_stream,
@@ -161,6 +162,12 @@ def test_a_file_from_python_goes_on_and_keeps_its_extras(command, orders, days, 
     assert command("learn", *days[n_learned:], *M, "--target", "fraud")[::2] == (0, "")
     assert_same(load("m.skse"), in_python(AWEClassifier(random_state=5), days), orders)
     assert read_model_file("m.skse").extras["owner"] == "risk"
+
+
+def test_a_setting_inside_a_pipeline_keeps_what_it_has_learned(command, days):
+    save(in_python(StreamPipeline([("awe", AWEClassifier())]), days[:1]), "m.skse")
+    assert command("learn", days[1], *M, "--set", "awe__n_estimators=3")[::2] == (0, "")
+    assert (load("m.skse")[-1].n_estimators, load("m.skse")[-1].n_rows_) == (3, 600)
 
 
 def test_runs_at_once_lose_nothing(command, days):

@@ -11,11 +11,7 @@ import skstream_ep
 from skstream_ep.cli._compiling import compilation_notice
 from skstream_ep.cli._models import make_models
 
-CLASSES = [
-    name
-    for name in skstream_ep.__all__
-    if name.endswith("Classifier") and name not in ("StreamClassifier", "BlockClassifier")
-]
+CLASSES = [name for name in skstream_ep.__all__ if name.endswith("Classifier")]
 NAMES = [name.lower().removesuffix("classifier") for name in CLASSES]
 
 

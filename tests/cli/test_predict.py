@@ -11,8 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from sklearn.linear_model import SGDClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import StandardScaler
 
-from skstream_ep import AWEClassifier, load, save
+from skstream_ep import AWEClassifier, StreamPipeline, ThresholdClassifier, load, save
 from skstream_ep.drift import InputMonitor
 
 M = ("--model-file", "m.skse")
@@ -171,6 +174,19 @@ def test_a_model_from_python_is_used(command, orders, new, named):
     assert table(outcome)["prediction"].tolist() == model.predict(X).tolist() and not outcome.err
     assert "--top needs --pos-label" in command(*PREDICT, "--top", 1).err
     assert "no history" in command("drift", "new.csv", *M).err
+
+
+@pytest.mark.parametrize(
+    "last",
+    [SGDClassifier(random_state=0), ThresholdClassifier(GaussianNB(), alert_rate=0.5)],
+    ids=["no probabilities", "threshold"],
+)
+def test_a_pipeline_predicts_by_its_own_rule(command, orders, new, last):
+    model = StreamPipeline([("scale", StandardScaler()), ("last", last)])
+    save(model.fit(new[["amount"]], orders["fraud"]), "m.skse")
+    found = table(command(*PREDICT, "--drop", "channel"))
+    assert found["prediction"].tolist() == model.predict(new[["amount"]]).tolist()
+    assert ("probability_yes" in found) == hasattr(model, "predict_proba")
 
 
 def test_drift_is_told_in_the_right_column_alone(command, new):
