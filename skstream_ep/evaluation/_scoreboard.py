@@ -15,7 +15,7 @@ from skstream_ep.evaluation._protocol import Protocol
 from skstream_ep.evaluation._ranking import UNWEIGHTED
 from skstream_ep.evaluation._reader import StreamReader
 from skstream_ep.evaluation._schedule import LearnStep, PredictStep
-from skstream_ep.evaluation._score_sheet import ModelScores, LabelledBatch, ScoreSheet
+from skstream_ep.evaluation._score_sheet import LabelledBatch, ModelScores, ScoreSheet
 from skstream_ep.evaluation.metrics import STANDARD
 
 BASELINES = ("majority", "last_label")
