@@ -245,9 +245,9 @@ def run_business(experiment: Experiment, absent: set[str]) -> None:
         print("Skipping business: --data names no table with `time` and `target`.", file=sys.stderr)
         return
     peers = [] if experiment.quick else [peer for peer in business.PEERS if peer not in absent]
-    cell = partial(business.measure, tables, args.table_rows)
+    cell = partial(business.measure, tables, args.periods)
     frame = experiment.run("business", cell, table=list(tables), learner=[business.OURS, *peers])
-    about = f", on up to {args.table_rows:,} rows" if args.table_rows else ""
+    about = f", over about {args.periods} periods"
     for metric in "ROC AUC", "average precision", "log loss", "CPU seconds":
         found = frame.pivot_table(metric, "learner", "table", sort=False)
         mean = gmean(found, axis=1) if metric == "CPU seconds" else found.mean(axis=1)
@@ -277,7 +277,7 @@ def run_first_use(experiment: Experiment, absent: set[str]) -> None:
         experiment.table("First use: seconds", frame.drop(columns="seed"), digits=1)
 
 
-OTHER_GROUPS = {"business": run_business, "one-row": run_one_row, "first-use": run_first_use}
+OTHER_GROUPS = {"one-row": run_one_row, "first-use": run_first_use, "business": run_business}
 
 
 def can_load(experiment: Experiment, stream: str) -> bool:
@@ -306,20 +306,20 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--rows", type=int, help="in place of each group's own length")
     add("--scale", type=float, default=1, help="a factor on each group's own length")
     add("--tables", nargs="+", help="only these business tables")
-    add("--table-rows", type=int, help="only the first rows of each business table")
+    add("--periods", type=int, default=25, help="about how many a business table is cut into")
     peers = list(dict.fromkeys([*list(COLOURS)[1:], *business.PEERS]))
     add("--without", nargs="+", choices=peers, default=[], help="peers to leave out")
     add("--plot", type=Path, help="where to save the default group's plot")
     experiment = Experiment("bench", __doc__, 1, argv, parser, jobs=1, resumes=False)
     absent, against = absent_libraries(experiment.args.without), []
-    for name in experiment.args.groups:
-        if name in OTHER_GROUPS:
-            OTHER_GROUPS[name](experiment, absent)
-        elif (found := run_group(experiment, name, absent)) is not None and len(found):
+    for name in filter(GROUPS.__contains__, experiment.args.groups):
+        if (found := run_group(experiment, name, absent)) is not None and len(found):
             against.append(found)
     if against:
         title = "Against the best and the fastest peer on each stream"
         experiment.table(title, pd.concat(against), digits=1)
+    for name in filter(OTHER_GROUPS.__contains__, experiment.args.groups):
+        OTHER_GROUPS[name](experiment, absent)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from skstream_ep import MultiHorizonClassifier, prequential
 
-N_PERIODS, UNSCORED_SHARE = 25, 0.2
+UNSCORED_SHARE = 0.2
 PEERS = ("LightGBM", "CatBoost", "linear")
 OURS = "MultiHorizon"
 
@@ -122,14 +122,12 @@ def generated_table(n_rows: int, seed: int = 0) -> pd.DataFrame:
     )
 
 
-def measure(
-    tables: dict[str, Any], n_rows: int | None, table: str, learner: str, seed: int
-) -> dict:
+def measure(tables: dict[str, Any], n_periods: int, table: str, learner: str, seed: int) -> dict:
     """Predict each period from the labels that had arrived. The first fifth is not scored."""
     source = tables[table]
-    X = (pd.read_parquet(source) if isinstance(source, Path) else source).iloc[:n_rows].copy()
+    X = (pd.read_parquet(source) if isinstance(source, Path) else source).copy()
     y = pd.factorize(X.pop("target"), sort=True)[0]
-    hours = max(1, round((X["time"].iloc[-1] - X["time"].iloc[0]) / pd.Timedelta(hours=N_PERIODS)))
+    hours = max(1, round((X["time"].iloc[-1] - X["time"].iloc[0]) / pd.Timedelta(hours=n_periods)))
     timing = {"time": "time", "period": f"{hours}h" if hours < 24 else f"{round(hours / 24)}D"}
     timing |= {"label_time": "label_time"} if "label_time" in X else {}
     model = MultiHorizonClassifier(random_state=seed) if learner == OURS else Refitted(learner)

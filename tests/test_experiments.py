@@ -78,14 +78,13 @@ def test_a_peer_learns_mixed_columns_and_sees_no_label_early(name):
 def test_a_refitted_peer_reads_the_hour_and_sees_no_late_label(peer, monkeypatch):
     if peer != "linear":
         pytest.importorskip(peer.lower())
-    monkeypatch.setattr(business, "N_PERIODS", 4)
     time = pd.date_range("2024-01-01", periods=8 * 96, freq="15min")
     table = pd.DataFrame({"time": time, "shop": "a", "target": time.hour < 6})
     # The labels of the flipped second half come too late to be learned.
     is_late = time >= "2024-01-05"
     table["label_time"], table["target"] = time.where(~is_late), table["target"] ^ is_late
     monkeypatch.setattr(business, "UNSCORED_SHARE", 0.5)
-    assert business.measure({"t": table}, None, "t", peer, seed=0)["ROC AUC"] < 2
+    assert business.measure({"t": table}, 4, "t", peer, seed=0)["ROC AUC"] < 2
 
 
 def test_every_timing_case_gets_a_row(tmp_path, capsys):
