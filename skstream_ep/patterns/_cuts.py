@@ -18,18 +18,18 @@ def find_cuts(
 
     Until the end a cut is an *edge*: how many of its column's values lie below it, or 0 for none.
     """
-    ordered = np.array(X.T, order="C")
-    ordered.sort(axis=1)
+    columns = np.ascontiguousarray(X.T)
+    ordered = np.sort(columns, axis=1)
     edges = np.zeros((len(ordered), n_bins - 1), dtype=np.int64)
     _even_edges(ordered, edges)
     if discretizer == "snapped":
         j = np.flatnonzero(edges[:, -1])  # a column with a slot to spare has few values to part
-        _snap(j, _best_edges(X.T[j], ordered[j], y, min(SNAPPED_CUTS, n_bins - 1)), edges)
+        _snap(j, _best_edges(columns[j], ordered[j], y, min(SNAPPED_CUTS, n_bins - 1)), edges)
     elif discretizer == "mdlp":
-        edges = _best_edges(X.T, ordered, y, MAX_MDLP_CUTS)
+        edges = _best_edges(columns, ordered, y, MAX_MDLP_CUTS)
     elif discretizer == "hybrid":
         n_classes = int(np.count_nonzero(np.bincount(y)))
-        best = _best_edges(X.T, ordered, y, max(HYBRID_CUTS, n_bins - 1, n_classes))
+        best = _best_edges(columns, ordered, y, max(HYBRID_CUTS, n_bins - 1, n_classes))
         edges = np.hstack([best, edges * ~best.any(axis=1, keepdims=True)])
     edges.sort(axis=1)
     column, slot = np.nonzero(edges)

@@ -107,25 +107,46 @@ def _count_supporters(
             unseen[w] = supporters[w]
         for first in range(n_words):
             while unseen[first]:
-                b = lowest_bit(unseen[first])
-                _sharing_no_more(bits, first, b, inside)
-                # Those of its own class can rule out nothing that it does not.
-                alike = members[y[first * WORD + b]]
-                for w in range(n_words):
-                    supporters[w] &= ~inside[w] | alike[w]
-                    unseen[w] &= ~(inside[w] & alike[w])
+                at = first * WORD + lowest_bit(unseen[first])
+                unseen[first] &= unseen[first] - 1
+                rival = _rival(bits, at, members[y[at]], inside)
+                if rival >= 0:  # it rules out every row of another class that shares no more
+                    _sharing_no_more(bits, rival, inside)
+                    alike = members[y[rival]]
+                    for w in range(n_words):
+                        supporters[w] &= ~inside[w] | alike[w]
+                        unseen[w] &= supporters[w]
         for c in range(len(members)):
             for w in range(n_words):
                 counts[row, c] += popcount(supporters[w] & members[c, w])
 
 
 @inner_kernel
-def _sharing_no_more(bits: np.ndarray, word: int, bit: int, inside: np.ndarray) -> None:
-    """Write the stored rows that share no item beyond those which one of them does."""
+def _rival(bits: np.ndarray, at: int, alike: np.ndarray, rivals: np.ndarray) -> int:
+    """A stored row of another class that shares every item which the one `at` does, or -1."""
+    for w in range(len(rivals)):
+        rivals[w] = ~alike[w]
+    for j in range(len(bits)):
+        if bits[j, at >> 6] >> (at & 63) & 1:
+            left = 0
+            for w in range(len(rivals)):
+                rivals[w] &= bits[j, w]
+                left |= rivals[w]
+            if not left:
+                return -1
+    w = 0
+    while not rivals[w]:
+        w += 1
+    return w * WORD + lowest_bit(rivals[w])
+
+
+@inner_kernel
+def _sharing_no_more(bits: np.ndarray, at: int, inside: np.ndarray) -> None:
+    """Write the stored rows that share no item beyond those which the one `at` does."""
     for w in range(len(inside)):
         inside[w] = -1
     for j in range(len(bits)):
-        if not bits[j, word] >> bit & 1:
+        if not bits[j, at >> 6] >> (at & 63) & 1:
             for w in range(len(inside)):
                 inside[w] &= ~bits[j, w]
 

@@ -8,7 +8,6 @@ from skstream_ep._utils.maths import decay
 from skstream_ep.patterns._bits import WORD, add_where, aligned_zeros, covered, popcount, sum_where
 from skstream_ep.patterns._pattern_set import PatternSet
 
-FIRST_SCORE = 2.0
 FIRST_PRIOR = 0.3  # the first intercepts, as a share of the log class counts
 STEP_A_DELTA = 5.0
 INTERCEPT_STEP = 0.025 / WORD  # a row, as a share of the patterns' step
@@ -19,9 +18,9 @@ ROUND_WORDS = 128  # when there are several rounds, each takes the next so many 
 def first_logits(
     patterns: PatternSet, credits: np.ndarray, weight: np.ndarray, block: Block
 ) -> tuple[float, np.ndarray]:
-    """The factor on the weights that gives the mean row `FIRST_SCORE`, and the intercepts."""
+    """The factor on the weights that gives the mean row a score of 1 a class, and the intercepts."""
     mean_score = (credits[:, 0] * weight) @ patterns.hits.sum(axis=1) / len(block)
-    return FIRST_SCORE / max(mean_score, 1.0), FIRST_PRIOR * np.log(block.class_weights() + 0.5)
+    return block.n_classes / max(mean_score, 1.0), FIRST_PRIOR * np.log(block.class_weights() + 0.5)
 
 
 def descend(
@@ -46,8 +45,10 @@ def descend(
     table = aligned_zeros((len(intercept) + 1) * WORD).reshape(-1, WORD)
     scratch = table, np.empty((2, len(weight)), dtype=np.int64)
     model = (patterns.itemsets, patterns.credited, credits, weight, intercept)
+    # With more classes, fewer of a row's matches speak for its own.
+    step = STEP_A_DELTA * delta * np.sqrt(max(1, len(intercept) / 2))
     for k in range(n_rounds):
-        _descend(*model, bits, block.y, k * span, span, STEP_A_DELTA * delta / (k + 1), *scratch)
+        _descend(*model, bits, block.y, k * span, span, step / (k + 1), *scratch)
     return weight, intercept
 
 

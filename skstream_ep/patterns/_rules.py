@@ -25,7 +25,8 @@ def mine_rules(
     """
     classes, y = np.unique(block.y, return_inverse=True)
     bits, members = items.bits(by_column(block.X)), rows_by_class(y, len(classes))
-    shares, min_hits = np.bincount(y) / len(y), min_support * len(y) * (1 - 1e-14)
+    shares = np.bincount(y) / len(y)
+    min_hits = np.minimum(min_support, shares / 4) * len(y) * (1 - 1e-14)  # a rare class has rules
     search = LevelSearch(len(bits), len(classes), max_length, int(max_candidates))
     itemsets, own, counts = [], [], []
     for before, level in search.levels(len(classes), np.float64):

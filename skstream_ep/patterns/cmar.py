@@ -23,7 +23,8 @@ class CMARClassifier(PatternClassifier):
     Parameters
     ----------
     min_support : float, default=0.01
-        The least share of all the rows that a rule covers and gets right.
+        The least share of all the rows that a rule covers and gets right. A quarter of the rule's
+        class is always enough.
     min_confidence : float, default=0.5
         The least share of the rows that a rule covers that it gets right.
     coverage : int, default=4

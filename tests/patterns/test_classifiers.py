@@ -76,7 +76,7 @@ def test_pooled_patterns_and_logistic_weights_equal_the_reference(n_classes):
     own = np.array([label for _, label in pooled])[:, None] == model.classes_
     odds = np.array([1 - 1 / (growth + 1) for _, growth in pooled.values()])
     weight = np.array([sum(key in level for level in levels) for key in pooled])
-    weight = 2 * weight / (matches[:200] @ (weight * odds)).mean()
+    weight = n_classes * weight / (matches[:200] @ (weight * odds)).mean()
     truth = y[:, None] == model.classes_
     intercept = 0.3 * np.log(truth[:200].sum(axis=0) + 0.5)
 
@@ -84,11 +84,12 @@ def test_pooled_patterns_and_logistic_weights_equal_the_reference(n_classes):
         return softmax(matches[rows] * weight * odds @ own + intercept, axis=1)
 
     np.testing.assert_allclose(model.predict_proba(X), proba(slice(None)), atol=1e-5)
+    step = 20 * np.sqrt(n_classes / 2)
     for rows in (slice(200, 264), slice(264, 328), slice(328, 350)):
         residual = truth[rows] - proba(rows)
         asked = (matches[rows].T @ residual)[own] / (matches[rows].sum(axis=1).mean() + 1)
-        weight = np.maximum(0, weight + 20 * asked / (matches[rows].sum(axis=0) + 2))
-        intercept += 0.5 * residual.sum(axis=0) / 64
+        weight = np.maximum(0, weight + step * asked / (matches[rows].sum(axis=0) + 2))
+        intercept += step * residual.sum(axis=0) / 2560
     model.set_params(max_rounds=3).partial_fit(X[200:], y[200:])
     np.testing.assert_allclose(model.predict_proba(X), proba(slice(None)), atol=1e-5)
 
@@ -192,6 +193,20 @@ def test_per_class_n_folds_and_random_state_steer_the_search():
     assert all(first == second for first, second in chosen(per_class=False))
     assert chosen(n_folds=2) != chosen()
     assert chosen(random_state=3) == chosen(random_state=3) != chosen(random_state=4)
+
+
+def test_the_default_tells_two_hundred_classes_apart():
+    rng = np.random.default_rng(0)
+    y = rng.integers(200, size=5000)
+    X = rng.normal(size=(200, 20))[y] + rng.normal(0, 0.5, (5000, 20))
+    assert CEEPClassifier().fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.55
+
+
+@pytest.mark.parametrize("kind", [CBAClassifier, CMARClassifier])
+def test_a_class_rarer_than_min_support_still_gets_rules(kind):
+    X = np.arange(2000)[:, None] % 200
+    model = kind(categorical_features=[0]).fit(X, X[:, 0] == 7)
+    assert model.predict([[7], [8]]).tolist() == [True, False]
 
 
 def test_a_large_table_is_searched_on_a_sample_and_mined_whole(monkeypatch):
