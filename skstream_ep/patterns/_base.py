@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from skstream_ep._data.block import Block, StaleCodes, widened
-from skstream_ep._data.buffer import FIT_BLOCK_ROWS
+from skstream_ep._data.buffer import FIT_BLOCK_ROWS, copied
 from skstream_ep._utils.compiling import kernel
 from skstream_ep._utils.parameters import COUNT, Interval, StrOptions
 from skstream_ep.base import BlockClassifier, reads_model, without_sample_weight
@@ -117,17 +117,23 @@ class PatternClassifier(BlockClassifier):
             return
         rows = block if self._sample is None else Block.join([self._sample, block])
         self._mine(rows)
-        self._mined_counts = widened(self._mined_counts, block.n_classes) + block.class_weights()
-        room = max(FIT_BLOCK_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // rows.X.shape[1]))
-        self._sample = evenly_sampled(rows, room)
+        self._mined_counts = rows.class_weights()
+        if self._is_settled():
+            room = max(FIT_BLOCK_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // rows.X.shape[1]))
+            self._sample = evenly_sampled(rows, room)
+        else:
+            self._sample = copied(rows, max(0, len(rows) - FIT_BLOCK_ROWS), len(rows))
+
+    def _is_settled(self) -> bool:
+        """Rows of one class, or without a pattern, would fix a model that can never learn."""
+        return bool(len(self._weight) and np.count_nonzero(self._mined_counts) > 1)
 
     def _must_mine(self, block: Block) -> bool:
-        """Whether there is no pattern yet, or the block brings a class that they hardly know."""
         if self._sample is None:  # an ensemble's members keep none, and never mine again
             return not self.n_blocks_
         mined = widened(self._mined_counts, block.n_classes)
         is_new = (mined < FEW_ROWS) & (block.class_weights() > mined)
-        return bool(is_new.any() or np.count_nonzero(mined) < 2 or not len(self._weight))
+        return bool(is_new.any()) or not self._is_settled()
 
     def _count(self, counts: np.ndarray) -> None:
         self._class_counts = widened(self._class_counts, len(counts)) + counts

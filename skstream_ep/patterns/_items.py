@@ -8,7 +8,7 @@ import numpy as np
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel
 from skstream_ep.patterns._bits import WORD, n_words, within
-from skstream_ep.patterns._cuts import find_cuts
+from skstream_ep.patterns.cuts import find_cuts
 
 TILE_ROWS = 2048  # rows handled together, so that they stay in the processor's cache
 MAX_CUT_ROWS = 30_000

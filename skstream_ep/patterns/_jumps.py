@@ -12,9 +12,9 @@ from skstream_ep._data.block import Block
 from skstream_ep._data.scaling import centre_and_spread
 from skstream_ep._utils.compiling import inner_kernel, kernel
 from skstream_ep.patterns._bits import WORD, lowest_bit, popcount, rows_by_class, within
-from skstream_ep.patterns._cuts import round_between
 from skstream_ep.patterns._items import Items, by_column
 from skstream_ep.patterns._pattern_set import PatternSet
+from skstream_ep.patterns.cuts import round_between
 
 MAX_RANGE = 8  # in robust standard deviations, so that a wild value does not stretch a column
 

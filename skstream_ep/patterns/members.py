@@ -12,13 +12,17 @@ from skstream_ep.patterns._items import by_column
 from skstream_ep.patterns.ceep import CEEPClassifier
 
 
-def train_candidate(member: CEEPClassifier, rows: Block) -> float:
-    """Let a new member learn its rows, and return its cross-validated mean squared error."""
+def train_candidate(member: CEEPClassifier, rows: Block, old_errors: np.ndarray) -> float:
+    """Let a new member learn its rows, and return its cross-validated mean squared error.
+
+    The folds score its patterns before their weights are fitted. That matters under the logistic
+    rule, where it is therefore taken to be no worse than the best old member.
+    """
     member._count(rows.class_weights())
     error = member._find_patterns(rows, must_judge=True)
     member._adjust(member._bits(by_column(rows.X)), rows, is_first=True)
     member.n_blocks_, member.n_rows_ = 1, len(rows)
-    return error
+    return old_errors.min(initial=error) if member._is_logistic() else error
 
 
 def adjust_members(

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from skstream_ep import CAEPClassifier, CEEPClassifier, JEPClassifier
-from skstream_ep.patterns._cuts import find_cuts
+from skstream_ep.patterns.cuts import find_cuts
 from tests.patterns.naive_patterns import mdlp_sizes
 
 every_kind = pytest.mark.parametrize("kind", [CEEPClassifier, CAEPClassifier, JEPClassifier])

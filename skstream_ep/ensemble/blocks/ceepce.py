@@ -217,6 +217,7 @@ class CEEPCEClassifier(BlockEnsemble):
     def _start(self) -> None:
         super()._start()
         self.errors_ = np.empty(0)
+        self._candidate: Any = None  # trained by `_weigh`, which needs its error
         self._memory = MinorityMemory.empty(self.n_features_in_)
 
     def _learn_block(self, block: Block) -> None:
@@ -236,9 +237,7 @@ class CEEPCEClassifier(BlockEnsemble):
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         self._candidate = super()._new_member()
         errors = mean_squared_error(probas, block)
-        error = train_candidate(self._candidate, self._completed(block))
-        if self._candidate._is_logistic():  # the folds score it before its weights are fitted
-            error = errors.min(initial=error)
+        error = train_candidate(self._candidate, self._completed(block), errors)
         self.errors_ = np.append(errors, error)
         return accuracy_weights(self.errors_, block)
 
