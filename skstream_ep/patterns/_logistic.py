@@ -18,7 +18,7 @@ ROUND_WORDS = 128  # when there are several rounds, each takes the next so many 
 def first_logits(
     patterns: PatternSet, credits: np.ndarray, weight: np.ndarray, block: Block
 ) -> tuple[float, np.ndarray]:
-    """The factor on the weights that gives the mean row a score of 1 a class, and the intercepts."""
+    """The factor on the weights that makes the mean score 1 a class, and the intercepts."""
     mean_score = (credits[:, 0] * weight) @ patterns.hits.sum(axis=1) / len(block)
     return block.n_classes / max(mean_score, 1.0), FIRST_PRIOR * np.log(block.class_weights() + 0.5)
 
