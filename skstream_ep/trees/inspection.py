@@ -1,6 +1,7 @@
 """Sizes, feature importances and readable text, for trees and for ensembles of them.
 
-A tree supplies `_structure()`: its nodes, all reachable from node 0, and their class counts.
+A tree supplies `_structure()`: its nodes, all reachable from node 0, their class counts, and their
+sets of categories if it splits on such.
 """
 
 from collections.abc import Callable
@@ -52,7 +53,7 @@ def export_text(self: Any, max_depth: int | None = None) -> str:
     max_depth : int, optional
         Deeper branches are shown as "...".
     """
-    nodes, counts = self._structure()
+    nodes, counts, category_sets = self._structure()
     untaken = 1e-10 * counts.max()  # such branches hold only a trace of their parent
     lines, stack = [], [(0, 0, "all rows")]
     while stack:
@@ -66,13 +67,24 @@ def export_text(self: Any, max_depth: int | None = None) -> str:
             lines.append(f"{line}: ...")
         else:
             lines += [line] if depth else []
-            branches = zip(children(nodes[at]), _conditions(self._columns, nodes[at]), strict=True)
+            conditions = _conditions(self._columns, nodes[at], category_sets[at])
+            branches = zip(children(nodes[at]), conditions, strict=True)
             stack += reversed([(child, depth + 1, text) for child, text in branches])
     return "\n".join(lines)
 
 
-def _conditions(columns: Columns, node: np.void) -> list[str]:
+def _conditions(columns: Columns, node: np.void, bits: np.ndarray) -> list[str]:
     name, threshold = columns.name(node["feature"]), node["threshold"]
+    if np.isnan(threshold) and node["n_children"] == 2:
+        values = columns.values(node["feature"])
+        chosen = [
+            str(value)
+            for code, value in enumerate(values[: 64 * len(bits)])
+            if bits[code // 64] >> code % 64 & 1
+        ]
+        if len(chosen) == 1:
+            return [f"{name} != {chosen[0]}", f"{name} = {chosen[0]}"]
+        return [f"{name} {word} {{{', '.join(chosen)}}}" for word in ("not in", "in")]
     if np.isnan(threshold):
         values = columns.values(node["feature"])[: node["n_children"] - 1]
         return [*(f"{name} = {value}" for value in values), f"{name} = any other value"]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from skstream_ep._utils.compiling import Index, inner_kernel, kernel
+from skstream_ep._utils.compiling import Index, inlined_kernel, inner_kernel, kernel
 
 LEAF = -1
 
 # Node 0 is the root. A node's children lie side by side, after it. A numeric split has two: up
 # to the threshold, and above. A nominal split has threshold NaN and a child for each code, of
-# which the last takes all higher codes too.
+# which the last takes all higher codes too; or just two, if it parts a set of codes from the rest.
 NODE = np.dtype(
     [
         ("threshold", np.float64),
@@ -33,6 +33,15 @@ def new_nodes(capacity: int) -> np.ndarray:
 def children(node: np.void) -> range:
     """The places of an inner node's children."""
     return range(node["first_child"], node["first_child"] + node["n_children"])
+
+
+def has_sound_links(nodes: np.ndarray, n_features: int) -> bool:
+    """Whether every split names a feature and children that exist."""
+    splits = nodes[nodes["feature"] != LEAF]
+    first, stop = splits["first_child"], splits["first_child"] + splits["n_children"].astype(int)
+    is_sound = (first >= 0) & (first + 2 <= stop) & (stop <= len(nodes))
+    is_sound &= (first <= splits["missing_child"]) & (splits["missing_child"] < stop)
+    return bool((is_sound & (splits["feature"] >= 0) & (splits["feature"] < n_features)).all())
 
 
 def compacted(nodes: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,33 +83,33 @@ def sum_subtrees(nodes: np.ndarray, amounts: np.ndarray, keeps_own: bool) -> Non
                     amounts[at, k] += amounts[child, k]
 
 
-@kernel
-def child_for(node: np.void, value: float) -> int:
-    """The child of an inner node that takes this value of its feature."""
-    if np.isnan(value):
+@inlined_kernel
+def child_for(node: np.void, value: float, sets: np.ndarray | None = None, at: Index = 0) -> int:
+    """The child of an inner node that takes this value. `sets[at]` has its categories, if any."""
+    if value != value:
         return node["missing_child"]
-    if np.isnan(node["threshold"]):
-        return node["first_child"] + min(int(value), node["n_children"] - 1)
-    return node["first_child"] + (value > node["threshold"])
-
-
-@kernel
-def leaf_for(nodes: np.ndarray, root: Index, X: np.ndarray, row: int) -> Index:
-    """The leaf that a row reaches from `root`."""
-    at = root
-    while nodes[at]["feature"] != LEAF:
-        at = child_for(nodes[at], X[row, nodes[at]["feature"]])
-    return at
+    if node["threshold"] == node["threshold"]:
+        return node["first_child"] + (value > node["threshold"])
+    code = np.int64(value)
+    if sets is not None and node["n_children"] == 2:
+        word = sets[at, code >> 6] if code >> 6 < sets.shape[1] else 0
+        return node["first_child"] + (word >> (code & 63) & 1)
+    return node["first_child"] + (code if code < node["n_children"] else node["n_children"] - 1)
 
 
 @inner_kernel
 def route(
-    nodes: np.ndarray, root: int, X: np.ndarray, leaves: np.ndarray, busy: np.ndarray
+    nodes: np.ndarray,
+    root: Index,
+    X: np.ndarray,
+    leaves: np.ndarray,
+    busy: np.ndarray,
+    sets: np.ndarray | None = None,
 ) -> None:
     """Fill in the leaf of every row; `busy` is working space. Both are unsigned.
 
     All rows descend one level at a time, so that the processor overlaps their steps and has no
-    end of a path to guess. For many rows this is several times faster than `leaf_for`.
+    end of a path to guess. For many rows this is several times faster than one at a time.
     """
     for row in range(len(X)):
         leaves[row], busy[row] = root, row
@@ -109,8 +118,8 @@ def route(
         n_left = np.uint64(0)
         for i in range(n_busy):
             row = busy[i]
-            node = nodes[leaves[row]]
-            leaves[row] = child_for(node, X[row, np.uint32(node["feature"])])
+            at = leaves[row]
+            leaves[row] = child_for(nodes[at], X[row, np.uint32(nodes[at]["feature"])], sets, at)
             busy[n_left] = row
             n_left += np.uint64(nodes[leaves[row]]["feature"] != LEAF)
         n_busy = np.int64(n_left)

@@ -7,6 +7,9 @@ import pytest
 
 import skstream_ep as ep
 from skstream_ep._utils.random import new_keys, poisson, uniform
+from skstream_ep.ensemble.rows._bagging import poisson_table, tabled_poisson
+from skstream_ep.streams import RBF
+from skstream_ep.trees.incremental.naive_bayes import NaiveBayes
 from tests.contract import learn_in_calls, make
 
 OzaBagAdwin = partial(ep.OzaBagClassifier, adwin=True)
@@ -92,7 +95,7 @@ def test_dwm_matches_a_naive_loop(period, beta, theta):
     experts, weights, joined = [], [], []
 
     def add_expert():
-        experts.append(ep.HoeffdingTreeClassifier(leaf_prediction="naive_bayes", grace_period=1e9))
+        experts.append(NaiveBayes())
         weights.append(1.0)
 
     add_expert()
@@ -111,11 +114,85 @@ def test_dwm_matches_a_naive_loop(period, beta, theta):
     np.testing.assert_allclose(np.sort(model.weights_), np.sort(weights))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_ddwm_matches_a_naive_loop(seed):
+    X, y = flipping(120, 120)
+    rule = {"period": 4, "beta": 0.5, "theta": 0.1, "diverse_rate": 0.4}
+    model = ep.DDWMClassifier(n_estimators=6, random_state=seed, **rule).fit(X, y)
+    keys, rates = new_keys(6, model._seed), np.repeat([1.0, 0.4], 3)
+    experts, votes, joined = [NaiveBayes() for _ in keys], np.array([1.0, 0, 0, 1, 0, 0]), []
+    for row in range(240):
+        right = np.zeros(6, dtype=bool)
+        for i in np.flatnonzero(votes):
+            times = poisson(rates[i], uniform(keys[i], row))
+            right[i] = right_before_learning(experts[i], X[row], y[row], times)
+        if (row + 1) % 4:
+            continue
+        votes *= np.where(right, 1, 0.5)
+        leads = np.where(right, votes, -votes).reshape(2, 3).sum(axis=1)
+        steady, diverse, joint = (
+            lead < 0 or (lead == 0 and y[row]) for lead in (*leads, sum(leads))
+        )
+        for first, is_wrong in [(0, steady), (3, diverse)]:
+            own = votes[first : first + 3]
+            weakest = first + own.argmin()
+            own /= own.max()
+            own[own < 0.1] = 0
+            if is_wrong and joint:
+                experts[weakest], votes[weakest] = NaiveBayes(), 1
+        joined += [row] * bool(joint and (steady or diverse))
+    assert model.drift_points_ == joined != []
+    np.testing.assert_allclose(model.weights_, votes[votes > 0])
+
+
+@pytest.mark.parametrize("kind", [ep.DWMClassifier, ep.DDWMClassifier])
+def test_experts_vote_by_weight_and_survive_a_drift(kind):
+    X, y = flipping(5000, 3000)
+    model = make(kind).fit(X[:7000], y[:7000])
+    answers = [expert.predict_proba(X) for expert in model.estimators_]
+    expected = np.average(answers, axis=0, weights=model.weights_)
+    np.testing.assert_allclose(model.predict_proba(X), expected)
+    assert model.score(X[7000:], y[7000:]) > 0.8
+
+
+@pytest.mark.parametrize("rate", [0.001, 1, 6, 250])
+def test_the_poisson_table_changes_no_draw(rate):
+    quantiles = np.random.default_rng(0).random(3000)
+    drawn = [tabled_poisson(*poisson_table(rate), quantile) for quantile in quantiles]
+    assert drawn == [poisson(rate, quantile) for quantile in quantiles]
+
+
+def test_lim_att_replaces_the_tree_whose_error_rose():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=9000)
+    X = rng.normal(size=(9000, 3)) + np.array([4, 2, 0]) * y[:, None]
+    X[8000:, 0] = rng.normal(size=1000) + np.where(y[8000:], 2.5, 1.5)
+    model = ep.LimAttClassifier(grace_period=1e9).fit(X, y)
+    rows_seen = [tree._structure()[1].sum() for tree in model.estimators_]
+    assert rows_seen[0] < 1000
+    assert rows_seen[1:] == [9000, 9000]  # though the last errs most
+
+
+def test_lim_att_takes_more_trees_than_the_workspace_holds_answers():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 256)), rng.integers(2, size=600)
+    X[:, 200] += 6 * y
+    model = ep.LimAttClassifier().fit(X, y)
+    assert model.weights_.argmax() == 200
+    assert model.score(X, y) > 0.95
+
+
+def test_boosting_with_adwin_grows_trees_for_many_classes():
+    X, y = RBF(n_classes=5, random_state=0).take(6000)
+    watched, plain = (make(kind).fit(X, y) for kind in (OzaBoostAdwin, ep.OzaBoostClassifier))
+    assert watched.score(X, y) > plain.score(X, y) + 0.1
+
+
 def test_lim_att_matches_naive_sigmoid_units():
     X, y = stream(200)
     trees = [ep.HoeffdingTreeClassifier().fit(X[:2, [j]], y[:2]) for j in range(4)]
     model = ep.LimAttClassifier(drift_delta=1e-100).fit(X[:2], y[:2])
-    units = model._units.copy()
+    units = model._units[:, :5].T.copy()
 
     def answer(x):
         proba = np.vstack([tree.predict_proba([[x[j]]]) for j, tree in enumerate(trees)])
@@ -124,7 +201,8 @@ def test_lim_att_matches_naive_sigmoid_units():
 
     for row in range(2, 199):
         odds, outputs = answer(X[row])
-        units += 2 / (10 + row + 4 + 2) * (np.eye(2)[y[row]] - outputs) * odds
+        slope = (np.eye(2)[y[row]] - outputs) * outputs * (1 - outputs)
+        units += 2 / (10 + row + 4 + 2) * slope * odds
         for j, tree in enumerate(trees):
             tree.partial_fit([[X[row, j]]], [y[row]])
     outputs = answer(X[199])[1]
@@ -142,7 +220,8 @@ def test_members_on_few_features_tally_only_their_own_categories():
     codes = np.random.default_rng(0).integers(np.arange(1, 301)[:, None] // 10 + 1, size=(300, 100))
     y = codes[:, 7] % 3
     model = ep.LimAttClassifier(categorical_features=np.arange(100)).fit(codes, y)
-    alone = ep.HoeffdingTreeClassifier(categorical_features=[0]).fit(codes[:, [7]], y)
+    alone = ep.HoeffdingTreeClassifier(categorical_features=[0], grace_period=400)
+    alone.fit(codes[:, [7]], y)
     assert len(pickle.dumps(model)) < 2**21
     expected = alone.predict_proba(codes[:, [7]])
     np.testing.assert_allclose(model.estimators_[7].predict_proba(codes), expected)

@@ -3,7 +3,9 @@ import pytest
 
 from skstream_ep import CVFDTClassifier, HoeffdingTreeClassifier
 from skstream_ep.trees.incremental.forest import COUNT, MEAN, SCATTER
+from skstream_ep.trees.incremental.memory import live_part
 from tests.contract import learn_in_calls
+from tests.test_contract_categories import turnover_stream
 
 
 def rule(n_rows, first, seed):
@@ -24,13 +26,13 @@ def test_the_root_holds_the_statistics_of_the_window_alone(window_size):
     forest = CVFDTClassifier(window_size=window_size).fit(X, y, weight)._forests[0]
     X, y, weight = X[-window_size:], y[-window_size:], weight[-window_size:]
     for label in np.unique(y):
-        cell = forest.cell_of[forest.nodes[forest.roots[0]]["slot"], int(label)]
+        cell = forest.classes["cell"][forest.nodes[forest.roots[0]]["slot"], int(label)]
         rows, own = X[y == label], weight[y == label]
         mean = np.average(rows, axis=0, weights=own)
-        np.testing.assert_allclose(forest.moments[cell, COUNT], own.sum())
-        np.testing.assert_allclose(forest.moments[cell, MEAN], mean)
+        np.testing.assert_allclose(forest.moments[cell, 0, COUNT:][:6], own.sum())
+        np.testing.assert_allclose(forest.moments[cell, 0, MEAN:][:6], mean)
         np.testing.assert_allclose(
-            forest.moments[cell, SCATTER], own @ (rows - mean) ** 2, atol=1e-8
+            forest.moments[cell, 0, SCATTER:][:6], own @ (rows - mean) ** 2, atol=1e-8
         )
 
 
@@ -72,3 +74,15 @@ def test_thresholds_follow_a_feature_that_moves_far():
     y = X[:, 0] % 1 > 0.5
     tree = CVFDTClassifier(window_size=3000, leaf_prediction="majority").fit(X, y)
     assert tree.score(X[-1000:], y[-1000:]) > 0.9
+
+
+def test_the_counts_stay_those_of_the_window_when_codes_are_reused():
+    X, y = turnover_stream(2500, n_replaced=50)
+    tree = learn_in_calls(CVFDTClassifier(window_size=12_000), X, y, 500)
+    nodes = tree._structure()[0]
+    forest = live_part(tree._forests[0])
+    cells = forest.classes["cell"][nodes[0]["slot"]]
+    known = np.count_nonzero(~np.isnan(tree._window.X[:, 0]))
+    assert 0 < known < 12_000
+    assert forest.tallies[cells].sum() == known
+    assert forest.tallies[cells].min() == 0

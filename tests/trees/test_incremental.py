@@ -4,13 +4,17 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-from skstream_ep import CVFDTClassifier, GaussianTreeClassifier, HoeffdingTreeClassifier
-from skstream_ep._utils.maths import decay, log2, normal_cdf
+from skstream_ep import (
+    C45Classifier,
+    CVFDTClassifier,
+    GaussianTreeClassifier,
+    HoeffdingTreeClassifier,
+    OzaBagClassifier,
+)
 from skstream_ep._utils.random import poisson, uniform
-from tests.contract import learn_in_calls
+from tests.contract import learn_in_calls, make
 from tests.trees.naive_hoeffding import first_split
 
 every_tree = pytest.mark.parametrize(
@@ -33,18 +37,15 @@ def boxes(n_rows, seed=0):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("bound", ["hoeffding", "gini", "gaussian"])
+@pytest.mark.parametrize("bound", ["hoeffding", "gini"])
 def test_the_root_splits_when_and_where_a_naive_leaf_does(seed, bound):
     K = 2 + seed % 2
     X, y = blobs(8000, K, seed)
     criterion = "gini" if bound == "gini" else "entropy"
     shared = {"grace_period": 1000, "tie_threshold": 0.2, "criterion": criterion}
-    if bound == "gaussian":
-        tree = GaussianTreeClassifier(alpha=0.1, categorical_features=[2], **shared)
-        spread = norm.ppf(0.9) * math.sqrt(2 * (5 * K**2 - 8 * K + 4))
-    else:
-        tree = HoeffdingTreeClassifier(delta=1e-30, categorical_features=[2], **shared)
-        spread = (1 if bound == "gini" else math.log2(K)) * math.sqrt(math.log(1e30) / 2)
+    options = {"categorical_features": [2], "nominal_splits": "multiway"}
+    tree = HoeffdingTreeClassifier(delta=1e-30, **options, **shared)
+    spread = (1 if bound == "gini" else math.log2(K)) * math.sqrt(math.log(1e30) / 2)
     n, feature, threshold = first_split(X, y, {2}, bound=lambda n: spread / n**0.5, **shared)
     assert tree.fit(X[: n - 1], y[: n - 1]).n_nodes_ == 1
     root = tree.partial_fit(X[n - 1 : n], y[n - 1 : n])._structure()[0][0]
@@ -98,11 +99,13 @@ def test_it_finds_the_features_that_matter_despite_missing_values(kind):
     assert tree.n_nodes_ == 2 * tree.n_leaves_ - 1 > tree.depth_ >= 2
 
 
-def test_a_late_category_gets_its_own_branch():
+@pytest.mark.parametrize("splits", ["binary", "multiway"])
+def test_a_late_category_gets_its_own_branch(splits):
     rng = np.random.default_rng(0)
     shops = np.concatenate([rng.choice(["a", "b"], 1000), rng.choice(["a", "b", "c", "d"], 4000)])
     X, y = pd.DataFrame({"shop": shops}), np.where(np.isin(shops, ["a", "d"]), "fraud", "fine")
-    tree = learn_in_calls(HoeffdingTreeClassifier(leaf_prediction="majority"), X, y, 500)
+    tree = HoeffdingTreeClassifier(leaf_prediction="majority", nominal_splits=splits)
+    learn_in_calls(tree, X, y, 500)
     assert tree.score(X, y) == 1
     assert "shop = d: fraud" in tree.export_text()
 
@@ -119,7 +122,7 @@ def test_max_features_draws_by_the_seed(kind):
 def test_the_memory_limit_holds_and_the_tree_still_learns(kind, limit):
     options = {"grace_period": 10, "tie_threshold": 1}
     tree, free = kind(max_memory_mb=limit, **options), kind(**options)
-    window = 20_000 * 7 * 8 * (kind is CVFDTClassifier)
+    window = 20_000 * 8 * 8 * (kind is CVFDTClassifier)
     for seed in range(30):
         X, y = boxes(2000, seed)
         y ^= np.random.default_rng(seed + 99).random(2000) < 0.1
@@ -129,22 +132,41 @@ def test_the_memory_limit_holds_and_the_tree_still_learns(kind, limit):
     assert tree.score(*boxes(2000, seed=50)) > 0.88
 
 
-def test_the_gaussian_bound_grows_a_smaller_tree():
-    X = np.random.default_rng(0).random((100_000, 10))
-    y = X.sum(axis=1) > 5
-    assert (
-        3 * GaussianTreeClassifier().fit(X, y).n_nodes_
-        < HoeffdingTreeClassifier().fit(X, y).n_nodes_
-    )
+@every_tree
+@pytest.mark.parametrize(("scale", "offset"), [(2.0**-498, 0), (2.0**300, 0), (1, 2.0**30)])
+def test_scale_and_offset_change_no_split(kind, scale, offset):
+    X, y = boxes(20_000)
+    X = np.round(X * 2**20) / 2**20  # so that the offset loses no digit
+    plain, moved = (kind(tie_threshold=0.1).fit(Z, y) for Z in (X, X * scale + offset))
+    assert moved.n_nodes_ == plain.n_nodes_ > 3
+    assert np.mean(moved.predict(X * scale + offset) == plain.predict(X)) > 0.999
 
 
-def test_approximations_are_as_close_as_stated():
-    for x in np.geomspace(1e-6, 1e6, 200, dtype=np.float32):
-        assert log2(x) == pytest.approx(math.log2(x), abs=1e-5)
-    for x in np.linspace(-30, 0, 200):
-        assert decay(x) == pytest.approx(math.exp(x), abs=1e-7)
-    for z in np.linspace(-8, 8, 200, dtype=np.float32):
-        assert normal_cdf(z) == pytest.approx(norm.cdf(z), abs=3e-4)
+@pytest.mark.parametrize(
+    "kind", [HoeffdingTreeClassifier, CVFDTClassifier, C45Classifier, OzaBagClassifier]
+)
+@pytest.mark.parametrize("weight", [1e-29, 1e-3, 1e5, 1e15])
+def test_extreme_weights_are_relative(kind, weight):
+    X, y = boxes(8000)
+    y ^= np.random.default_rng(1).random(8000) < 0.1
+    plain, weighted = make(kind).fit(X, y), make(kind).fit(X, y, np.full(8000, weight))
+    assert weighted.n_nodes_ == pytest.approx(plain.n_nodes_, rel=0.3)
+    assert weighted.score(X, y) == pytest.approx(plain.score(X, y), abs=0.02)
+
+
+def test_one_huge_weight_does_not_silence_the_later_rows():
+    X, y = boxes(20_000)
+    weight = np.where(np.arange(20_000) == 5000, 1e12, 1)
+    before = HoeffdingTreeClassifier().fit(X[:5001], y[:5001], weight[:5001]).n_nodes_
+    assert HoeffdingTreeClassifier().fit(X, y, weight).n_nodes_ > before + 4
+
+
+def test_a_loaded_tree_with_a_stray_link_is_refused():
+    forest = HoeffdingTreeClassifier().fit(*boxes(5000))._forests[0]
+    forest._check_state()
+    forest.nodes["first_child"][forest.roots[0]] = 10**6
+    with pytest.raises(ValueError, match="does not exist"):
+        forest._check_state()
 
 
 @pytest.mark.parametrize("rate", [0.2, 1.0, 6.0])

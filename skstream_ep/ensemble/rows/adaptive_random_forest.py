@@ -6,15 +6,18 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel
-from skstream_ep._utils.random import poisson, uniform
+from skstream_ep._utils.random import uniform
 from skstream_ep.drift.adwin import add_to_window, clear_window, new_windows
+from skstream_ep.ensemble.rows._bagging import poisson_table, tabled_poisson
 from skstream_ep.ensemble.rows._members import (
     learn_with_spare,
     replace_member,
     start_spare,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import SUBSET_PER_LEAF, Forest, has_room
+from skstream_ep.trees.incremental.forest import SUBSET_PER_LEAF, has_room, in_rows
+from skstream_ep.trees.incremental.growth import drop_routes
+from skstream_ep.trees.incremental.reference import opened
 
 
 class AdaptiveRandomForestClassifier(RowEnsemble):
@@ -43,6 +46,8 @@ class AdaptiveRandomForestClassifier(RowEnsemble):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -94,6 +99,7 @@ class AdaptiveRandomForestClassifier(RowEnsemble):
         delta: float = 0.01,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -110,7 +116,7 @@ class AdaptiveRandomForestClassifier(RowEnsemble):
 
     def _train(self, rows: Block, alarms: np.ndarray) -> None:
         state = self._members, self._votes, self._warnings, self._windows
-        self._run_apart(bag_with_spare, rows, alarms, *state, float(self.poisson_rate))
+        self._run_apart(bag_with_spare, rows, alarms, *state, *poisson_table(self.poisson_rate))
 
 
 @kernel
@@ -128,28 +134,29 @@ def bag_with_spare(
     warnings: np.ndarray,
     windows: np.ndarray,
     rate: float,
+    counts: np.ndarray,
     i: int,
 ) -> int:
     """Train member i: a warning starts a spare tree, and an alarm swaps it in."""
-    forest, work = Forest(*arrays), workspace
-    member = members[i]
+    forest, work = opened(arrays), workspace[0]
+    drop_routes(forest, work)
+    member, tree = members[i], 0
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
-        times = poisson(rate, uniform(member["key"], position + row))
-        wrong = learn_with_spare(
-            forest, work, member, 0, forest.roots[0], X, row, y[row], times * weight[row]
-        )
-        member["wrong"] += weight[row] * wrong
-        member["right"] += weight[row] * (not wrong)
+        amount = in_rows(forest.state[0], weight[row])
+        times = tabled_poisson(rate, counts, uniform(member["key"], position + row))
+        wrong = learn_with_spare(forest, work, member, tree, X, row, y[row], times * amount)
+        member["wrong"] += amount * wrong
+        member["right"] += amount * (not wrong)
         is_warned = add_to_window(warnings[i], 1.0 * wrong) > 0
         if add_to_window(windows[i], 1.0 * wrong) > 0:
             alarms[row] = True
-            replace_member(forest, member, 0)
+            replace_member(forest, work, member, tree)
             clear_window(windows[i])
             clear_window(warnings[i])
         elif is_warned:
-            start_spare(forest, member, 0)
+            start_spare(forest, work, member, tree)
             clear_window(warnings[i])
     votes[i] = member["right"] / (member["right"] + member["wrong"] + 1e-300)
     return len(y)

@@ -13,8 +13,9 @@ from skstream_ep.ensemble.rows._members import (
     replace_member,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import Forest, has_room
-from skstream_ep.trees.incremental.growth import learn_row
+from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.growth import drop_routes, learn_row
+from skstream_ep.trees.incremental.reference import opened
 
 
 class ADOBClassifier(RowEnsemble):
@@ -37,6 +38,8 @@ class ADOBClassifier(RowEnsemble):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -82,6 +85,7 @@ class ADOBClassifier(RowEnsemble):
         delta: float = 1e-7,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -115,10 +119,12 @@ def _boost_in_order(
     order: np.ndarray,
     windows: np.ndarray,
 ) -> int:
-    forest, work = Forest(*arrays), workspace
+    forest, work = opened(arrays), workspace[0]
+    drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
+        amount = in_rows(forest.state[0], weight[row])
         sort_by_accuracy(members, order)
         rate, wrong, best, worst = 1.0, True, 0, len(order) - 1
         while best <= worst:
@@ -128,13 +134,11 @@ def _boost_in_order(
                 i, best = order[best], best + 1
             member = members[i]
             times = poisson(rate, uniform(member["key"], position + row))
-            predicted = learn_row(
-                forest, work, i, forest.roots[i], X, row, y[row], times * weight[row]
-            )
+            predicted = learn_row(forest, work, i, X, row, y[row], times * amount)
             wrong = predicted != y[row]
-            rate = next_rate(member, rate, wrong, weight[row])
+            rate = next_rate(member, rate, wrong, amount)
             if add_to_window(windows[i], 1.0 * wrong) > 0:
                 alarms[row] = True
-                replace_member(forest, member, i)
+                replace_member(forest, work, member, i)
                 clear_window(windows[i])
     return len(y)

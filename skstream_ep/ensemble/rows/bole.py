@@ -16,7 +16,9 @@ from skstream_ep.ensemble.rows._members import (
     start_spare,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import Forest, has_room
+from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.growth import drop_routes
+from skstream_ep.trees.incremental.reference import opened
 
 
 class BOLEClassifier(RowEnsemble):
@@ -44,6 +46,8 @@ class BOLEClassifier(RowEnsemble):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -100,6 +104,7 @@ class BOLEClassifier(RowEnsemble):
         delta: float = 1e-7,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -135,10 +140,12 @@ def _boost_with_ddm(
     order: np.ndarray,
     error_rates: np.ndarray,
 ) -> int:
-    forest, work = Forest(*arrays), workspace
+    forest, work = opened(arrays), workspace[0]
+    drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
+        amount = in_rows(forest.state[0], weight[row])
         sort_by_accuracy(members, order)
         rate, wrong, best, worst = 1.0, True, 0, len(order) - 1
         while best <= worst:
@@ -148,16 +155,14 @@ def _boost_with_ddm(
                 i, best = order[best], best + 1
             member = members[i]
             times = poisson(rate, uniform(member["key"], position + row))
-            wrong = learn_with_spare(
-                forest, work, member, i, forest.roots[i], X, row, y[row], times * weight[row]
-            )
-            rate = next_rate(member, rate, wrong, weight[row])
+            wrong = learn_with_spare(forest, work, member, i, X, row, y[row], times * amount)
+            rate = next_rate(member, rate, wrong, amount)
             level = add_error(error_rates[i], 1.0 * wrong)
             if level == DRIFT:
                 alarms[row] = True
-                replace_member(forest, member, i)
+                replace_member(forest, work, member, i)
             elif level == CALM:
                 member["has_spare"] = 0
             elif not member["has_spare"]:
-                start_spare(forest, member, i)
+                start_spare(forest, work, member, i)
     return len(y)

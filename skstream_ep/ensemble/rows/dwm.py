@@ -8,10 +8,11 @@ from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import inner_kernel, kernel
 from skstream_ep._utils.parameters import COUNT, OPEN_FRACTION
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import Forest, has_room
-from skstream_ep.trees.incremental.growth import learn_at_leaf, replant
+from skstream_ep.trees.incremental.forest import Forest, has_room, in_rows
+from skstream_ep.trees.incremental.growth import NO_ANSWER, learn_at_leaf, replant
 from skstream_ep.trees.incremental.leaves import largest
 from skstream_ep.trees.incremental.naive_bayes import NaiveBayes
+from skstream_ep.trees.incremental.reference import opened
 
 
 class DWMClassifier(RowEnsemble):
@@ -115,30 +116,37 @@ def _weigh(
     beta: float,
     theta: float,
 ) -> int:
-    forest, work = Forest(*arrays), workspace
+    forest, work = opened(arrays), workspace[0]
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
+        amount = in_rows(forest.state[0], weight[row])
         is_judged = (position + row + 1) % period == 0
+        column = 0 if is_judged else NO_ANSWER
         for label in range(len(ballot) if is_judged else 0):
             ballot[label] = 0.0
         for i in range(len(votes)):
             if votes[i] > 0:
-                predicted = learn_at_leaf(
-                    forest, work, i, forest.roots[i], X, row, y[row], weight[row]
-                )
+                root = np.uint32(forest.roots[i])
+                predicted = learn_at_leaf(forest, work, i, root, X, row, y[row], amount, column)
                 if is_judged:
                     votes[i] *= 1.0 if predicted == y[row] else beta
                     ballot[predicted] += votes[i]
         if is_judged:
             alarms[row] = largest(ballot) != y[row]
-            renew_experts(forest, votes, 0, len(votes), theta, alarms[row])
+            renew_experts(forest, work, votes, 0, len(votes), theta, alarms[row])
     return len(y)
 
 
 @inner_kernel
 def renew_experts(
-    forest: Forest, votes: np.ndarray, first: int, stop: int, theta: float, adds_one: bool
+    forest: Forest,
+    work: np.void,
+    votes: np.ndarray,
+    first: int,
+    stop: int,
+    theta: float,
+    adds_one: bool,
 ) -> None:
     """Scale the best vote to 1 and drop the weak; a new expert takes the weakest's place."""
     top, weakest = 0.0, first
@@ -148,5 +156,5 @@ def renew_experts(
     for i in range(first, stop):
         votes[i] = votes[i] / top if votes[i] / top >= theta else 0.0
     if adds_one and stop - first > 1:
-        replant(forest, weakest)
+        replant(forest, work, weakest)
         votes[weakest] = 1.0

@@ -6,14 +6,16 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel
-from skstream_ep._utils.random import poisson, uniform
+from skstream_ep._utils.random import uniform
 from skstream_ep.drift.adwin import add_to_window, new_windows
+from skstream_ep.ensemble.rows._bagging import poisson_table, tabled_poisson
 from skstream_ep.ensemble.rows._members import (
     replace_worst,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import Forest, has_room
-from skstream_ep.trees.incremental.growth import learn_row
+from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.growth import drop_routes, learn_row
+from skstream_ep.trees.incremental.reference import opened
 
 
 class LeveragingBagClassifier(RowEnsemble):
@@ -37,6 +39,8 @@ class LeveragingBagClassifier(RowEnsemble):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -82,6 +86,7 @@ class LeveragingBagClassifier(RowEnsemble):
         delta: float = 1e-7,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -96,8 +101,8 @@ class LeveragingBagClassifier(RowEnsemble):
         self._start_forests(1, self.n_estimators)
 
     def _train(self, rows: Block, alarms: np.ndarray) -> None:
-        rate = float(self.poisson_rate)
-        self._run_together(bag_with_adwin, rows, alarms, self._members, self._windows, rate)
+        rate = poisson_table(self.poisson_rate)
+        self._run_together(bag_with_adwin, rows, alarms, self._members, self._windows, *rate)
 
 
 @kernel
@@ -113,19 +118,20 @@ def bag_with_adwin(
     members: np.ndarray,
     windows: np.ndarray,
     rate: float,
+    counts: np.ndarray,
 ) -> int:
     """Online bagging in which a rise in any member's error replaces the worst member."""
-    forest, work = Forest(*arrays), workspace
+    forest, work = opened(arrays), workspace[0]
+    drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
+        amount = in_rows(forest.state[0], weight[row])
         for i in range(len(members)):
-            times = poisson(rate, uniform(members[i]["key"], position + row))
-            predicted = learn_row(
-                forest, work, i, forest.roots[i], X, row, y[row], times * weight[row]
-            )
+            times = tabled_poisson(rate, counts, uniform(members[i]["key"], position + row))
+            predicted = learn_row(forest, work, i, X, row, y[row], times * amount)
             if add_to_window(windows[i], 1.0 * (predicted != y[row])) > 0:
                 alarms[row] = True
         if alarms[row]:
-            replace_worst(forest, members, windows)
+            replace_worst(forest, work, members, windows)
     return len(y)

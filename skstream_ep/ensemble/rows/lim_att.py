@@ -6,34 +6,48 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._data.block import Block, widened
+from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import inlined_kernel, kernel
-from skstream_ep._utils.maths import log2
 from skstream_ep._utils.parameters import COUNT
-from skstream_ep.drift.adwin import add_to_window, new_windows
-from skstream_ep.ensemble.rows._members import (
-    replace_worst,
-)
+from skstream_ep.base import reads_model
+from skstream_ep.drift.adwin import add_to_window, clear_window, new_windows
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import (
-    Forest,
-    has_room,
-    workspace,
+from skstream_ep.trees.incremental.forest import BATCH_ROWS, has_room, in_rows, workspace
+from skstream_ep.trees.incremental.growth import (
+    answer_batch,
+    drop_routes,
+    find_leaf,
+    learn_at_leaf,
+    replant,
 )
-from skstream_ep.trees.incremental.growth import learn_row
-from skstream_ep.trees.incremental.leaves import leaf_proba, total
-from skstream_ep.trees.nodes import leaf_for
+from skstream_ep.trees.incremental.lanes import (
+    LANES,
+    Lanes,
+    full,
+    lane_numbers,
+    lane_sum,
+    load,
+    log2,
+    padded,
+    store,
+    where,
+)
+from skstream_ep.trees.incremental.leaves import LN2, answer_by_counts, to_probabilities, total
+from skstream_ep.trees.incremental.reference import opened
+from skstream_ep.trees.incremental.splits import attempt_split, is_due
 
 MAX_MEMBERS = 10_000
 FIRST_STEP = 10  # the count of rows, in the learning rate, at the start and after an alarm
 ODDS_OFFSET = 0.001  # bounds what one tree can say
+
+SCHEDULE = np.dtype([("step", np.float64), ("mean_weight", np.float64)])
 
 
 class LimAttClassifier(RowEnsemble):
     """One tree for each small subset of the features, stacked under sigmoid units.
 
     Each class has a unit that learns from the trees' log-odds. A tree whose error rises starts
-    afresh with no weight, and any change in an error raises the units' learning rate again.
+    afresh, and the units' learning rate goes back up.
 
     Parameters
     ----------
@@ -41,14 +55,16 @@ class LimAttClassifier(RowEnsemble):
         The number of features that each tree sees.
     drift_delta : float, default=0.002
         ADWIN's confidence for an alarm; smaller is more cautious.
-    grace_period : float, default=200
+    grace_period : float, default=400
         The fewest rows that a leaf learns between attempts to split.
-    delta : float, default=1e-7
+    delta : float, default=0.01
         The accepted chance of splitting on the wrong feature.
     tie_threshold : float, default=0.05
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -91,10 +107,11 @@ class LimAttClassifier(RowEnsemble):
         *,
         subset_size: int = 1,
         drift_delta: float = 0.002,
-        grace_period: float = 200,
-        delta: float = 1e-7,
+        grace_period: float = 400,
+        delta: float = 0.01,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -113,54 +130,31 @@ class LimAttClassifier(RowEnsemble):
         self._start_members(n)
         self._windows = new_windows(n, self.drift_delta)
         self._start_forests(1, n, size)
-        self._forests[0].subsets[:] = list(combinations(range(self.n_features_in_), size))
-        self._units = np.zeros((n + 1, 0))  # the last row is the bias
-        self._step, self._mean_weight = np.array([FIRST_STEP]), np.zeros(1)
+        self._forests[0].subsets[:, :size] = list(combinations(range(self.n_features_in_), size))
+        self._units = np.zeros((0, padded(n + 1)))  # for each class: the trees' weights, and a bias
+        self._schedule = np.array([(FIRST_STEP, 0)], dtype=SCHEDULE)
+
+    @property
+    @reads_model
+    def weights_(self) -> np.ndarray:
+        """Each tree's mean absolute weight in the units."""
+        return np.abs(self._units[:, : len(self._members)]).mean(axis=0)
 
     def _widen(self, n_classes: int, widths: np.ndarray) -> None:
-        n_known = self._n_classes
+        added = np.zeros((n_classes - self._n_classes, self._units.shape[1]))
+        added[:, : len(self._members)] = 1 / len(self._members)
+        self._units = np.vstack([self._units, added])
         super()._widen(n_classes, widths)
-        self._units = widened(self._units, n_classes)
-        self._units[:-1, n_known:] = 1 / (len(self._units) - 1)
 
     def _train(self, rows: Block, alarms: np.ndarray) -> None:
-        state = self._members, self._windows, self._units, self._step, self._mean_weight
-        self._run_together(
-            _stack, rows, alarms, *state, np.empty_like(self._units), np.empty(self._n_classes)
-        )
-        self._votes = np.abs(self._units[:-1]).mean(axis=1)
+        state = self._windows, self._units, self._schedule
+        self._run_together(_stack, rows, alarms, *state, np.empty_like(self._units))
 
     def _vote(self, X: np.ndarray) -> np.ndarray:
-        forest, proba = self._forests[0], np.empty((len(X), self._n_classes))
-        _stacked_proba(forest, workspace(forest), self._units, np.empty_like(self._units), X, proba)
+        proba = np.zeros((len(X), self._n_classes))
+        sums = np.empty((self._n_classes, padded(min(len(X), BATCH_ROWS))))
+        _stacked_proba(self._forests[0][:], workspace(), self._units, X, sums, proba)
         return proba
-
-
-@inlined_kernel
-def _answer(
-    forest: Forest,
-    work: np.void,
-    units: np.ndarray,
-    odds: np.ndarray,
-    X: np.ndarray,
-    row: int,
-    outputs: np.ndarray,
-) -> None:
-    """Fill in each tree's log-odds for each class, then the units' outputs."""
-    n_trees = len(units) - 1
-    for tree in range(n_trees):
-        leaf_proba(forest, work, leaf_for(forest.nodes, forest.roots[tree], X, row), X, row)
-        for label in range(len(outputs)):
-            odds[tree, label] = work.scores[label]
-    for label in range(len(outputs)):
-        activation = units[n_trees, label]
-        for tree in range(n_trees):
-            chance = odds[tree, label]
-            ratio = np.float32(chance + ODDS_OFFSET) / np.float32(1 - chance + ODDS_OFFSET)
-            odds[tree, label] = math.log(2) * log2(ratio)
-            activation += units[tree, label] * odds[tree, label]
-        odds[n_trees, label] = 1.0
-        outputs[label] = 1 / (1 + math.exp(min(-activation, 500.0)))
 
 
 @kernel
@@ -173,50 +167,87 @@ def _stack(
     first: int,
     position: int,
     alarms: np.ndarray,
-    members: np.ndarray,
     windows: np.ndarray,
     units: np.ndarray,
-    step: np.ndarray,
-    mean_weight: np.ndarray,
+    schedules: np.ndarray,
     odds: np.ndarray,
-    outputs: np.ndarray,
 ) -> int:
-    forest, work = Forest(*arrays), workspace
-    n_trees = len(members)
+    forest, work = opened(arrays), workspace[0]
+    drop_routes(forest, work)
+    schedule, n_trees = schedules[0], len(windows)
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
-        _answer(forest, work, units, odds, X, row, outputs)
-        # Weights are taken relative to their mean, so that their scale is not a learning rate.
-        mean_weight[0] += (weight[row] - mean_weight[0]) / (position + row + 1)
-        rate = 2 / (step[0] + n_trees + 2) * weight[row] / mean_weight[0]
-        step[0] += 1
-        for tree in range(n_trees + 1):
-            for label in range(len(outputs)):
-                units[tree, label] += (
-                    rate * ((label == y[row]) - outputs[label]) * odds[tree, label]
+        amount = in_rows(forest.state[0], weight[row])
+        for start in range(0, n_trees + 1, BATCH_ROWS):  # the workspace holds so many answers
+            stop = min(start + BATCH_ROWS, n_trees)
+            for tree in range(start, stop):
+                at = find_leaf(forest, work, tree, X, row)
+                answer_by_counts(forest, work, at, tree - start)
+                predicted = learn_at_leaf(
+                    forest, work, tree, at, X, row, y[row], amount, tree - start
                 )
-        for i in range(n_trees):
-            predicted = learn_row(forest, work, i, forest.roots[i], X, row, y[row], weight[row])
-            if add_to_window(windows[i], 1.0 * (predicted != y[row])) > 0:
-                alarms[row] = True
-        if alarms[row]:
-            replace_worst(forest, members, windows)
-            step[0] = FIRST_STEP
+                if is_due(forest, at):
+                    attempt_split(forest, work, at)
+                if add_to_window(windows[tree], 1.0 * (predicted != y[row])) > 0:
+                    alarms[row], schedule["step"] = True, FIRST_STEP
+                    replant(forest, work, tree)
+                    clear_window(windows[tree])
+            to_probabilities(work, len(units), stop - start)
+            for label in range(len(units)):
+                for i in range(start, min(start + BATCH_ROWS, n_trees + 1), LANES):
+                    trees, answers = lane_numbers() + i, load(work["scores"], (label, i - start))
+                    bias = where(trees == n_trees, 1, 0)
+                    store(odds, (label, i), where(trees < n_trees, _log_odds(answers), bias))
+        # Weights are taken relative to their mean, so that their scale is not a learning rate.
+        schedule["mean_weight"] += (amount - schedule["mean_weight"]) / (position + row + 1)
+        rate = 2 / (schedule["step"] + n_trees + 2) * amount / schedule["mean_weight"]
+        schedule["step"] += 1
+        for label in range(len(units)):
+            activation = full(0)
+            for i in range(0, units.shape[1], LANES):
+                activation += load(units, (label, i)) * load(odds, (label, i))
+            output = _sigmoid(lane_sum(activation))
+            step = rate * ((label == y[row]) - output) * output * (1 - output)  # on squared error
+            for i in range(0, units.shape[1], LANES):
+                store(units, (label, i), load(units, (label, i)) + step * load(odds, (label, i)))
     return len(y)
 
 
 @kernel
 def _stacked_proba(
-    forest: Forest,
-    work: np.void,
+    arrays: tuple,
+    workspace: np.ndarray,
     units: np.ndarray,
-    odds: np.ndarray,
     X: np.ndarray,
+    sums: np.ndarray,
     proba: np.ndarray,
 ) -> None:
-    for row in range(len(X)):
-        _answer(forest, work, units, odds, X, row, proba[row])
-        scale = 1 / total(proba[row])
-        for label in range(proba.shape[1]):
-            proba[row, label] *= scale
+    forest, work = opened(arrays), workspace[0]
+    n_trees = len(forest.roots)
+    for first in range(0, len(X), BATCH_ROWS):
+        batch = X[first : first + BATCH_ROWS]
+        for tree in range(n_trees):
+            answer_batch(forest, work, tree, batch)
+            for label in range(len(units)):
+                for i in range(0, len(batch), LANES):
+                    so_far = load(sums, (label, i)) if tree else full(units[label, n_trees])
+                    odds = _log_odds(load(work["scores"], (label, i)))
+                    store(sums, (label, i), so_far + units[label, tree] * odds)
+        for i in range(len(batch)):
+            outputs = proba[first + i]
+            for label in range(len(units)):
+                outputs[label] = _sigmoid(sums[label, i])
+            scale = 1 / total(outputs)
+            for label in range(len(units)):
+                outputs[label] *= scale
+
+
+@inlined_kernel
+def _log_odds(chance: Lanes) -> Lanes:
+    return LN2 * log2((chance + ODDS_OFFSET) / (1 - chance + ODDS_OFFSET))
+
+
+@inlined_kernel
+def _sigmoid(activation: float) -> float:
+    return 1 / (1 + math.exp(min(-activation, 500.0)))

@@ -66,6 +66,7 @@ class RowEnsemble(EngineClassifier):
             member = new_member(self, template, self._seed)
             member._forests = [live_part(self._forests[index], slice(tree, tree + 1))]
             member._n_classes, member._widths = self._n_classes, self._widths
+            member.n_rows_ = self.n_rows_
             members.append(member)
         return members
 
@@ -103,14 +104,17 @@ class RowEnsemble(EngineClassifier):
 
     def _seconds_to_predict(self, n_rows: int) -> float:
         n_watched = self._forests[0].watched.shape[1]
-        return n_rows * len(self._votes) * (6e-8 + 1e-9 * n_watched * self._n_classes)
+        return n_rows * len(self._votes) * (2e-8 + 2e-10 * n_watched * self._n_classes)
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
         return in_tiles(self._vote, X, self.n_jobs, self._seconds_to_predict(len(X)))
 
     def _vote(self, X: np.ndarray) -> np.ndarray:
-        proba, work = np.zeros((len(X), self._n_classes)), workspace(self._forests[0])
+        proba, work = np.zeros((len(X), self._n_classes)), workspace()
         votes, n_each = self._votes, len(self._votes) // len(self._forests)
         for index, forest in enumerate(self._forests):
-            add_votes(forest[:], work, votes, index * n_each, n_each, X, proba)
+            add_votes(forest[:], work, votes, index * n_each, n_each, 1.0, X, proba)
         return proba
+
+    def _add_proba(self, X: np.ndarray, share: float, summed: np.ndarray) -> None:
+        summed[:, : self._n_classes] += share * self._vote(X)

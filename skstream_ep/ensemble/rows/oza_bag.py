@@ -6,12 +6,14 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel
-from skstream_ep._utils.random import poisson, uniform
+from skstream_ep._utils.random import uniform
 from skstream_ep.drift.adwin import new_windows
+from skstream_ep.ensemble.rows._bagging import poisson_table, tabled_poisson
 from skstream_ep.ensemble.rows.leveraging_bag import bag_with_adwin
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import Forest, has_room
-from skstream_ep.trees.incremental.growth import learn_row
+from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.growth import NO_ANSWER, drop_routes, learn_row
+from skstream_ep.trees.incremental.reference import opened
 
 
 class OzaBagClassifier(RowEnsemble):
@@ -37,6 +39,8 @@ class OzaBagClassifier(RowEnsemble):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -89,6 +93,7 @@ class OzaBagClassifier(RowEnsemble):
         delta: float = 1e-7,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -104,11 +109,11 @@ class OzaBagClassifier(RowEnsemble):
         self._start_forests(*((1, n) if self.adwin else (n, 1)))
 
     def _train(self, rows: Block, alarms: np.ndarray) -> None:
-        rate = float(self.poisson_rate)
+        rate = poisson_table(self.poisson_rate)
         if self.adwin:
-            self._run_together(bag_with_adwin, rows, alarms, self._members, self._windows, rate)
+            self._run_together(bag_with_adwin, rows, alarms, self._members, self._windows, *rate)
         else:
-            self._run_apart(_bag, rows, alarms, self._members, rate)
+            self._run_apart(_bag, rows, alarms, self._members, *rate)
 
 
 @kernel
@@ -123,13 +128,16 @@ def _bag(
     alarms: np.ndarray,
     members: np.ndarray,
     rate: float,
+    counts: np.ndarray,
     i: int,
 ) -> int:
-    forest, work = Forest(*arrays), workspace
+    forest, work = opened(arrays), workspace[0]
+    drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
-        times = poisson(rate, uniform(members[i]["key"], position + row))
+        amount = in_rows(forest.state[0], weight[row])
+        times = tabled_poisson(rate, counts, uniform(members[i]["key"], position + row))
         if times > 0:
-            learn_row(forest, work, 0, forest.roots[0], X, row, y[row], times * weight[row])
+            learn_row(forest, work, 0, X, row, y[row], times * amount, NO_ANSWER)
     return len(y)

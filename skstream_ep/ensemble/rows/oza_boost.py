@@ -13,15 +13,17 @@ from skstream_ep.ensemble.rows._members import (
     replace_worst,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import Forest, has_room
-from skstream_ep.trees.incremental.growth import learn_row
+from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.growth import drop_routes, learn_row
+from skstream_ep.trees.incremental.reference import opened
 
 
 class OzaBoostClassifier(RowEnsemble):
     """Online boosting: each tree learns most from the rows that earlier ones missed.
 
     With K classes, a tree whose weighted error is e votes ln((1 - e) / e) + ln(K - 1), or not at
-    all if that is negative. `adwin=True` is OzaBoostAdwin.
+    all if that is negative. `adwin=True` is OzaBoostAdwin, whose short-lived trees use the split
+    bound for two classes, divided by sqrt(log2 K).
 
     Parameters
     ----------
@@ -39,6 +41,8 @@ class OzaBoostClassifier(RowEnsemble):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -90,6 +94,7 @@ class OzaBoostClassifier(RowEnsemble):
         delta: float = 1e-7,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -102,6 +107,12 @@ class OzaBoostClassifier(RowEnsemble):
         self._start_members(self.n_estimators)
         self._windows = new_windows(self.n_estimators * self.adwin, self.drift_delta)
         self._start_forests(1, self.n_estimators)
+
+    def _bound_scale(self, n_classes: np.ndarray) -> np.ndarray:
+        if not self.adwin:
+            return super()._bound_scale(n_classes)
+        # Under Hoeffding's bound for many classes, ADWIN replaces the trees before they ever split.
+        return super()._bound_scale(np.array([2])) / np.log2(n_classes)
 
     def _train(self, rows: Block, alarms: np.ndarray) -> None:
         self._run_together(_boost, rows, alarms, self._members, self._windows)
@@ -121,20 +132,20 @@ def _boost(
     members: np.ndarray,
     windows: np.ndarray,
 ) -> int:
-    forest, work = Forest(*arrays), workspace
+    forest, work = opened(arrays), workspace[0]
+    drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
+        amount = in_rows(forest.state[0], weight[row])
         rate = 1.0
         for i in range(len(members)):
             times = poisson(rate, uniform(members[i]["key"], position + row))
-            predicted = learn_row(
-                forest, work, i, forest.roots[i], X, row, y[row], times * weight[row]
-            )
+            predicted = learn_row(forest, work, i, X, row, y[row], times * amount)
             wrong = predicted != y[row]
-            rate = next_rate(members[i], rate, wrong, weight[row])
+            rate = next_rate(members[i], rate, wrong, amount)
             if len(windows) and add_to_window(windows[i], 1.0 * wrong) > 0:
                 alarms[row] = True
         if alarms[row]:
-            replace_worst(forest, members, windows)
+            replace_worst(forest, work, members, windows)
     return len(y)

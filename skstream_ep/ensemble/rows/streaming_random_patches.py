@@ -6,6 +6,7 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep.drift.adwin import new_windows
+from skstream_ep.ensemble.rows._bagging import poisson_table
 from skstream_ep.ensemble.rows.adaptive_random_forest import bag_with_spare
 from skstream_ep.ensemble.rows.loop import RowEnsemble
 from skstream_ep.trees.incremental.forest import SUBSET_PER_TREE
@@ -37,6 +38,8 @@ class StreamingRandomPatchesClassifier(RowEnsemble):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -88,6 +91,7 @@ class StreamingRandomPatchesClassifier(RowEnsemble):
         delta: float = 0.01,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -104,4 +108,4 @@ class StreamingRandomPatchesClassifier(RowEnsemble):
 
     def _train(self, rows: Block, alarms: np.ndarray) -> None:
         state = self._members, self._votes, self._warnings, self._windows
-        self._run_apart(bag_with_spare, rows, alarms, *state, float(self.poisson_rate))
+        self._run_apart(bag_with_spare, rows, alarms, *state, *poisson_table(self.poisson_rate))

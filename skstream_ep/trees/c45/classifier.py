@@ -13,7 +13,8 @@ from skstream_ep._utils.parameters import COUNT, POSITIVE, Interval
 from skstream_ep.base import BlockClassifier, reads_model
 from skstream_ep.trees.c45._growth import Grower
 from skstream_ep.trees.inspection import export_text, tree_properties
-from skstream_ep.trees.nodes import NODE, route, sum_subtrees
+from skstream_ep.trees.nodes import NODE, has_sound_links, route, sum_subtrees
+from skstream_ep.trees.weights import HEAVY, weight_unit
 
 ROWS_IN_FLIGHT = 256
 
@@ -22,8 +23,8 @@ class C45Classifier(BlockClassifier):
     """C4.5: a batch decision tree grown by gain ratio and then pruned.
 
     The tree's shape comes from `fit` or the first block; later blocks update its class counts. A
-    row of weight 2 counts as two rows. Weights that average under 1 or over 100 are scaled to that
-    average.
+    row of weight 2 counts as two rows. Weights that average under 1, or are typically over 100, are
+    scaled towards 1.
 
     Parameters
     ----------
@@ -74,7 +75,7 @@ class C45Classifier(BlockClassifier):
         "smoothing": [POSITIVE],
         "max_memory_mb": [POSITIVE],
     }
-    _adjustable = ("block_size", "smoothing")
+    _adjustable = ("smoothing",)
     _fits_in_one_block = True
     min_samples_leaf: int
     confidence: float | None
@@ -133,12 +134,20 @@ class C45Classifier(BlockClassifier):
             proba[held.nonzero()] = part
         return proba
 
-    def _structure(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._nodes, self._counts
+    def _structure(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._nodes, self._counts, np.empty((len(self._nodes), 0))
+
+    def _check_state(self) -> None:
+        if "_nodes" in vars(self) and not has_sound_links(self._nodes, self.n_features_in_):
+            raise ValueError("A tree refers to a node or column that does not exist.")
 
     def _grower(self, block: Block) -> Grower:
-        self._scale = max(1.0, len(block) / block.weight.sum())
-        if self._scale > 1:
+        mean = float(block.weight.sum()) / len(block)
+        if mean > HEAVY:
+            self._scale = 1 / weight_unit(mean, float(np.log(block.weight).mean()))
+        else:
+            self._scale = max(1.0, len(block) / block.weight.sum())
+        if self._scale != 1:
             block = replace(block, weight=self._scale * block.weight)
         node_bytes = NODE.itemsize + 16 * block.n_classes  # with its counts and probabilities
         max_nodes = max(1.0, self.max_memory_mb * 2**20 / node_bytes)

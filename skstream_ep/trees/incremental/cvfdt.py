@@ -4,14 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from skstream_ep._data.block import Block
+from skstream_ep._data.block import Block, StaleCodes, without_codes
 from skstream_ep._utils.history import append_bounded
 from skstream_ep._utils.parameters import COUNT
 from skstream_ep.base import reads_model
 from skstream_ep.trees.incremental.engine import feed
 from skstream_ep.trees.incremental.forest import has_room, workspace
 from skstream_ep.trees.incremental.memory import make_room
-from skstream_ep.trees.incremental.sliding import ALTERNATE, Window, check_splits, slide
+from skstream_ep.trees.incremental.ring import new_ring, ready_for
+from skstream_ep.trees.incremental.sliding import (
+    ALTERNATE,
+    RECOUNT,
+    UNCOUNT,
+    check_splits,
+    count_again,
+    slide,
+)
 from skstream_ep.trees.incremental.tree import IncrementalTree
 
 MAX_ALTERNATES = 16
@@ -38,6 +46,8 @@ class CVFDTClassifier(IncrementalTree):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_features : int, float, "sqrt" or None, default=None
@@ -94,6 +104,7 @@ class CVFDTClassifier(IncrementalTree):
         delta: float = 1e-7,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
         leaf_prediction: str = "adaptive",
         max_features: float | str | None = None,
         max_memory_mb: float = 32,
@@ -106,48 +117,40 @@ class CVFDTClassifier(IncrementalTree):
     @reads_model
     def n_alternates_(self) -> int:
         """The number of alternate subtrees that are growing."""
-        return int(np.count_nonzero(self._window.alternates["in_use"]))
+        return int(np.count_nonzero(self._alternates["status"]))
 
     def _start(self) -> None:
         super()._start()
         self._forests[0].state["counts_at_splits"] = True
         self._forests[0].state["spare_slots"] = SLOTS_PER_ROW
         self.drift_points_: list[int] = []
-        self._window = Window(
-            X=np.empty((0, self.n_features_in_)),
-            y=np.empty(0, dtype=np.int64),
-            weight=np.empty(0),
-            alternates=np.zeros(self._n_trees, dtype=ALTERNATE),
-            size=int(self.window_size),
-            check_period=int(self.check_period),
-        )
+        self._window = new_ring(self.n_features_in_)
+        self._alternates = np.zeros(self._n_trees, dtype=ALTERNATE)  # entry 0 is the tree itself
 
     def _learn_run(self, rows: Block) -> None:
-        self._lengthen_window(self.n_rows_ + len(rows))
-        period = self._window.check_period
+        self._window = ready_for(self._window, self.n_rows_, len(rows), self.window_size)
+        period = int(self.check_period)
         for start in range(-(self.n_rows_ % period), len(rows), period):
             first = max(start, 0)
-            self._slide(rows.take(slice(first, start + period)), self.n_rows_ + first)
+            part, state = rows.take(slice(first, start + period)), (self._window, self._alternates)
+            self._forests[0] = feed(slide, self._forests[0], part, self.n_rows_ + first, *state)
             if start + period <= len(rows):
                 self._check(self.n_rows_ + start + period)
 
-    def _lengthen_window(self, n_rows: int) -> None:
-        window = self._window
-        if len(window.y) < min(n_rows, window.size):
-            length = min(2 * n_rows, window.size)
-            self._window = window._replace(
-                X=np.resize(window.X, (length, self.n_features_in_)),
-                y=np.resize(window.y, length),
-                weight=np.resize(window.weight, length),
-            )
-
-    def _slide(self, rows: Block, position: int) -> None:
-        self._forests = [feed(slide, self._forests[0], rows, position, self._window)]
-
     def _check(self, position: int) -> None:
-        forest = self._forests[0]
-        if not has_room(forest):
-            self._forests = [forest := make_room(forest)]
+        if not has_room(self._forests[0]):
+            self._forests[0] = make_room(self._forests[0])
+        forest, sizes = self._forests[0], (int(self.window_size), int(self.check_period))
         queue = np.empty(len(forest.nodes), dtype=np.int64)
-        if check_splits(forest, workspace(forest), self._window, queue, position):
+        if check_splits(forest[:], workspace(), self._alternates, queue, position, *sizes):
             self.drift_points_ = append_bounded(self.drift_points_, position - 1)
+
+    def _forget_categories(self, stale: StaleCodes) -> None:
+        # Rows that held these codes take other paths from now on, so they are counted afresh.
+        old, new = self._window, self._window._replace(X=without_codes(self._window.X, stale))
+        held = np.arange(max(self.n_rows_ - len(old.rows), 0), self.n_rows_)
+        positions = held[(np.isnan(new.X) != np.isnan(old.X)).any(axis=1)[held % len(old.rows)]]
+        count_again(self._forests[0][:], workspace(), old, self._alternates, positions, UNCOUNT)
+        super()._forget_categories(stale)
+        count_again(self._forests[0][:], workspace(), new, self._alternates, positions, RECOUNT)
+        self._window = new

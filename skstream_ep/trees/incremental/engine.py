@@ -2,13 +2,13 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from skstream_ep._data.block import Block
+from skstream_ep._data.block import Block, StaleCodes
 from skstream_ep._utils.parameters import (
     COUNT,
     NOT_NEGATIVE,
@@ -29,12 +29,14 @@ from skstream_ep.trees.incremental.forest import (
     SUBSET_PER_TREE,
     Forest,
     new_forest,
-    with_room_for,
     workspace,
 )
-from skstream_ep.trees.incremental.growth import draw_subset
-from skstream_ep.trees.incremental.memory import make_room
+from skstream_ep.trees.incremental.forgetting import without_categories
+from skstream_ep.trees.incremental.growth import add_votes, draw_subsets
+from skstream_ep.trees.incremental.memory import layout, make_room, with_room_for
 
+ONE_VOTE = np.ones(1)
+MIN_REFUSED_BYTES = 1 << 18  # less than this is not worth refusing, whatever the limit
 LEAF_RULES = {"majority": MAJORITY, "naive_bayes": NAIVE_BAYES, "adaptive": ADAPTIVE}
 MAX_FEATURES = [COUNT, Interval(RealNotInt, 0, 1, closed="right"), StrOptions({"sqrt"}), None]
 
@@ -54,14 +56,17 @@ class EngineClassifier(StreamClassifier):
         "delta": [OPEN_FRACTION],
         "tie_threshold": [NOT_NEGATIVE],
         "criterion": [StrOptions({"entropy", "gini"})],
+        "nominal_splits": [StrOptions({"binary", "multiway"})],
         "leaf_prediction": [StrOptions(set(LEAF_RULES))],
         "max_features": MAX_FEATURES,
         "max_memory_mb": [POSITIVE],
         "random_state": ["random_state"],
     }
-    _adjustable: tuple[str, ...] = ("n_jobs",)
+    _adjustable: Sequence[str] = ("max_memory_mb",)
     _keeps_rows = False
-    _memory_share = math.inf  # in MiB, where an ensemble has set one
+    _counts_inherited_rows = True  # towards the split bound, as in MOA and river
+    _memory_share = math.inf  # in MiB, where a block ensemble has set one
+    nominal_splits: str = "binary"
     grace_period: float
     delta: float
     tie_threshold: float
@@ -87,65 +92,101 @@ class EngineClassifier(StreamClassifier):
     ) -> None:
         """Start forests of empty trees, with the model's tree parameters."""
         state = np.zeros(1, dtype=STATE)
-        state["grace_period"], state["tie_threshold"] = self.grace_period, self.tie_threshold
-        state["gini"] = self.criterion == "gini"
-        state["leaf_rule"], state["subset_rule"] = LEAF_RULES[self.leaf_prediction], subset_rule
-        self._plant(state, n_forests, n_trees, _n_watched(max_features, self.n_features_in_))
+        own = state[0]
+        own["grace_period"], own["tie_threshold"] = self.grace_period, self.tie_threshold
+        own["gini"], own["multiway"] = self.criterion == "gini", self.nominal_splits == "multiway"
+        own["leaf_rule"] = LEAF_RULES.get(self.leaf_prediction, MAJORITY)
+        own["subset_rule"], own["counts_inherited"] = subset_rule, self._counts_inherited_rows
+        own["n_watched"] = _n_watched(max_features, self.n_features_in_)
+        self._plant(state, n_forests, n_trees)
 
     def _start_bayes(self, n_models: int) -> None:
         """Start one forest whose roots are naive Bayes models."""
         state = np.zeros(1, dtype=STATE)
-        state["leaf_rule"] = NAIVE_BAYES
-        self._plant(state, 1, n_models, self.n_features_in_)
+        state["leaf_rule"], state["n_watched"] = NAIVE_BAYES, self.n_features_in_
+        self._plant(state, 1, n_models)
 
-    def _plant(self, state: np.ndarray, n_forests: int, n_trees: int, n_watched: int) -> None:
+    def _plant(self, state: np.ndarray, n_forests: int, n_trees: int) -> None:
+        n_features, rule = self.n_features_in_, state[0]["subset_rule"]
         self.n_rows_ = self._n_classes = 0
-        self._widths = np.zeros(self.n_features_in_, dtype=np.int64)
-        subsets, self._forests = np.tile(np.arange(n_watched), (n_trees, 1)), []
-        state["spare_slots"] = n_trees
-        for index in range(n_forests):
-            forest = new_forest(state.copy(), subsets, self.n_features_in_)
-            if state["subset_rule"] != SUBSET_FIXED:
-                forest.state["key"] = new_keys(1, self._seed, index, 1)
-            if state["subset_rule"] == SUBSET_PER_TREE:
-                for subset in forest.subsets:
-                    draw_subset(forest, subset)
-            self._forests.append(forest)
-        self._limit_memory(self._memory_share)
+        self._widths = self._covered_arity = np.zeros(n_features, dtype=np.int64)
+        self._applied_limit = 0.0
+        state[0]["spare_slots"] = n_trees
+        self._forests = [new_forest(state.copy(), n_trees, n_features) for _ in range(n_forests)]
+        for index, forest in enumerate(self._forests if rule != SUBSET_FIXED else ()):
+            forest.state["key"] = new_keys(1, self._seed, index, 1)
+            if rule == SUBSET_PER_TREE:
+                draw_subsets(forest.state, n_features, forest.subsets)
 
     def _limit_memory(self, megabytes: float) -> None:
-        """Keep within this many MiB, if that is less than `max_memory_mb`."""
+        """Act as a block ensemble's member, which may use at most this many MiB."""
         self._memory_share = megabytes
-        for forest in self._forests:
-            forest.state["max_bytes"] = (
-                min(self.max_memory_mb, megabytes) * 2**20 / len(self._forests)
+
+    def _forest_bytes(self) -> float:
+        """The memory limit of each forest."""
+        return min(self.max_memory_mb, self._memory_share) * 2**20 / len(self._forests)
+
+    def _check_block(self, rows: Block) -> None:
+        widths = np.maximum(_widths_for(rows.arity), self._widths)
+        need = layout(self._forests[0], max(rows.n_classes, self._n_classes), widths).least_bytes
+        if need > max(self._forest_bytes(), MIN_REFUSED_BYTES / len(self._forests)):
+            factor = need / self._forest_bytes()
+            raise ValueError(
+                f"{rows.n_classes:,} classes in {len(widths):,} columns with {rows.arity.sum():,} "
+                f"categories need {factor:,.1f} times the memory that max_memory_mb allows. Raise "
+                "it, or drop the columns that have most categories."
             )
 
     def _learn(self, rows: Block) -> None:
-        # Forests widen at the very row that needs it, as they would if fed one row at a time.
+        limit = (
+            self.max_memory_mb if self.max_memory_mb < self._memory_share else self._memory_share
+        )
+        if (
+            rows.n_classes > self._n_classes
+            or limit != self._applied_limit
+            or (rows.arity is not self._covered_arity and (rows.arity > self._widths).any())
+        ):
+            rows = self._prepare_for(rows, limit)
+        else:
+            self._covered_arity = rows.arity
+        self._learn_run(rows)
+        self.n_rows_ += len(rows.y)
+
+    def _prepare_for(self, rows: Block, limit: float) -> Block:
+        """Apply the limit and widen the forests. Return the rows after the last widening."""
+        self._check_block(rows)
+        if limit != self._applied_limit:
+            self._applied_limit = limit
+            for forest in self._forests:
+                forest.state[0]["max_bytes"] = self._forest_bytes()
+            if self.n_rows_:
+                self._forests = [make_room(forest) for forest in self._forests]
         start = 0
         for row, n_classes, widths in self._widenings(rows):
             if row > start:
-                self._learn_and_count(rows.take(slice(start, row)))
+                self._learn_run(rows.take(slice(start, row)))
+                self.n_rows_ += row - start
             self._widen(n_classes, widths)
             start = row
-        self._learn_and_count(rows.take(slice(start, None)) if start else rows)
-
-    def _learn_and_count(self, rows: Block) -> None:
-        self._learn_run(rows)
-        self.n_rows_ += len(rows)
+        return rows.take(slice(start, None))
 
     def _widenings(self, rows: Block) -> Iterator[tuple[int, int, np.ndarray]]:
-        """Each row that brings a class or outgrows a feature's tallies, with the new sizes."""
-        short = np.flatnonzero(rows.arity > self._widths)
-        if not len(short) and rows.n_classes <= self._n_classes:
+        """Each row that brings a class or outgrows a feature's tallies, with the new sizes.
+
+        Widening at that very row makes the model the same however the calls are cut. A block
+        ensemble's blocks do not depend on the calls, so its members widen once a block.
+        """
+        if self._memory_share < math.inf:
+            widths = np.maximum(_widths_for(rows.arity), self._widths)
+            yield 0, max(rows.n_classes, self._n_classes), widths
             return
+        short = np.flatnonzero(rows.arity > self._widths)
         n_classes = np.maximum.accumulate(np.maximum(rows.y + 1, self._n_classes))
-        highest = np.fmax.accumulate(np.fmax(rows.X[:, short], -1))
-        needed = np.where(highest < 0, 0, 1 << np.frexp(np.maximum(highest, 1))[1])
+        needed = _widths_for(np.fmax.accumulate(np.fmax(rows.X[:, short], -1)) + 1)
         needed = np.maximum(needed, self._widths[short])
-        grows = np.diff(n_classes, prepend=self._n_classes) > 0
-        grows |= np.diff(needed, axis=0, prepend=self._widths[None, short]).any(axis=1)
+        grows = np.append(n_classes[0] > self._n_classes, n_classes[1:] > n_classes[:-1])
+        if len(short):
+            grows |= np.diff(needed, axis=0, prepend=self._widths[None, short]).any(axis=1)
         for row in np.flatnonzero(grows).tolist():
             widths = self._widths.copy()
             widths[short] = needed[row]
@@ -153,20 +194,38 @@ class EngineClassifier(StreamClassifier):
 
     def _widen(self, n_classes: int, widths: np.ndarray) -> None:
         scale = np.zeros(n_classes + 1)
-        if self._forests[0].state["grace_period"]:
+        if self._forests[0].state[0]["grace_period"]:  # naive Bayes has none, and never splits
             scale[2:] = self._bound_scale(np.arange(2, n_classes + 1))
         self._n_classes, self._widths = n_classes, widths
         self._forests = [with_room_for(forest, scale, widths) for forest in self._forests]
 
+    def _forget_categories(self, stale: StaleCodes) -> None:
+        if self.n_rows_:
+            self._forests = [without_categories(forest, stale) for forest in self._forests]
+
+    def _proba(self, X: np.ndarray) -> np.ndarray:
+        proba = np.zeros((len(X), self._n_classes))
+        self._add_proba(X, 1.0, proba)
+        return proba
+
+    def _add_proba(self, X: np.ndarray, share: float, summed: np.ndarray) -> None:
+        """Add the probabilities, times `share`, to the first columns of `summed`."""
+        add_votes(self._forests[0][:], workspace(), ONE_VOTE, 0, 1, share, X, summed)
+
 
 def feed(kernel: Callable[..., int], forest: Forest, rows: Block, *arguments: Any) -> Forest:
     """Run a learning kernel through all the rows, making room whenever it stops short."""
-    X, y, weight = rows.X, rows.y, rows.weight
-    done = kernel(forest[:], workspace(forest), X, y, weight, 0, *arguments)
-    while done < len(y):
+    done, y = 0, rows.y
+    while (done := kernel(forest[:], workspace(), rows.X, y, rows.weight, done, *arguments)) < len(
+        y
+    ):
         forest = make_room(forest)
-        done = kernel(forest[:], workspace(forest), X, y, weight, done, *arguments)
     return forest
+
+
+def _widths_for(arity: np.ndarray) -> np.ndarray:
+    """The tallies to keep for so many categories: 0, or a power of two from 2 up."""
+    return np.where(arity > 0, 1 << np.frexp(np.maximum(arity - 1, 1))[1], 0)
 
 
 def _n_watched(max_features: float | str | None, n_features: int) -> int:

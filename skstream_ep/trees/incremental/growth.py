@@ -7,54 +7,73 @@ from skstream_ep._utils.random import uniform
 from skstream_ep.trees.incremental.forest import (
     ADAPTIVE,
     BATCH_ROWS,
+    MAX_ROUTED,
     SUBSET_PER_LEAF,
     SUBSET_PER_TREE,
     UNSTARTED,
     Forest,
-    Scratch,
     has_room,
+    in_rows,
 )
 from skstream_ep.trees.incremental.leaves import (
+    answer_by_counts,
     answers_by_bayes,
     bayes_class,
     largest,
-    leaf_proba,
     observe,
     read_row,
+    to_probabilities,
     total,
 )
-from skstream_ep.trees.incremental.splits import best_split, make_split, new_leaves
-from skstream_ep.trees.nodes import leaf_for, route
+from skstream_ep.trees.incremental.reference import opened
+from skstream_ep.trees.incremental.splits import attempt_split, is_due, new_leaves
+from skstream_ep.trees.nodes import LEAF, child_for, route
 
-MAX_WAIT = 0.25  # a leaf far from splitting waits until it has grown by this share
+NO_ANSWER = BATCH_ROWS  # the column of scores that nobody reads
+CLEAR_LEAD = 30.0  # in rows; past it a sample of the rows keeps an adaptive leaf's score
 
 
-@kernel
-def draw_subset(forest: Forest, subset: np.ndarray) -> None:
+@inlined_kernel
+def drop_routes(forest: Forest, work: np.void) -> None:
+    """Every kernel that finds leaves starts with this, since the routes are of earlier rows."""
+    for tree in range(len(forest.roots)):
+        work["routed_until"][tree % MAX_ROUTED] = 0
+
+
+@inner_kernel
+def _draw_subset(state: np.void, n_features: int, subset: np.ndarray) -> None:
     """Fill `subset` with distinct random features, ascending."""
-    state, n_features, n_drawn = forest.state[0], len(forest.widths), 0
+    n_drawn = 0
     for feature in range(n_features):
         state["n_draws"] += 1
-        if uniform(state["key"], state["n_draws"]) * (n_features - feature) < len(subset) - n_drawn:
+        luck = uniform(state["key"], state["n_draws"])
+        if luck * (n_features - feature) < state["n_watched"] - n_drawn:
             subset[n_drawn] = feature
             n_drawn += 1
 
 
+@kernel
+def draw_subsets(state: np.ndarray, n_features: int, subsets: np.ndarray) -> None:
+    for tree in range(len(subsets)):
+        _draw_subset(state[0], n_features, subsets[tree])
+
+
 @inner_kernel
-def replant(forest: Forest, tree: int) -> None:
+def replant(forest: Forest, work: np.void, tree: int) -> None:
     """Replace a tree by one empty leaf."""
     forest.roots[tree] = new_leaves(forest, 1)
+    work["routed_until"][tree % MAX_ROUTED] = 0
     if forest.state[0]["subset_rule"] == SUBSET_PER_TREE:
-        draw_subset(forest, forest.subsets[tree])
+        _draw_subset(forest.state[0], len(forest.widths), forest.subsets[tree])
 
 
-@inner_kernel
-def promote(forest: Forest, spare: int, tree: int) -> None:
-    """Put a spare tree in the place of another, and leave the spare empty."""
+@inlined_kernel
+def promote(forest: Forest, work: np.void, spare: int, tree: int) -> None:
+    """Put a spare tree in the place of another. The spare must then be replanted."""
     forest.roots[tree] = forest.roots[spare]
+    work["routed_until"][tree % MAX_ROUTED] = 0
     for i in range(forest.subsets.shape[1]):
         forest.subsets[tree, i] = forest.subsets[spare, i]
-    replant(forest, spare)
 
 
 @inner_kernel
@@ -62,139 +81,147 @@ def start_slot(forest: Forest, tree: int, at: Index) -> None:
     state = forest.state[0]
     slot = forest.nodes[at]["slot"] = state["n_slots"]
     state["n_slots"] += 1
-    forest.slots[slot]["next_attempt"] = state["grace_period"]
-    for label in range(forest.cell_of.shape[1]):
-        forest.cell_of[slot, label] = -1
+    forest.slots[slot]["next_attempt"], forest.slots[slot]["newest_row"] = state["grace_period"], -1
+    for label in range(forest.classes.shape[1]):
+        forest.classes[slot, label]["cell"] = -1
+    for i in range(forest.watched.shape[1]):
+        forest.watched[slot, i] = forest.subsets[tree, i]
     if state["subset_rule"] == SUBSET_PER_LEAF:
-        draw_subset(forest, forest.watched[slot])
-    else:
-        for i in range(forest.watched.shape[1]):
-            forest.watched[slot, i] = forest.subsets[tree, i]
-
-
-@inlined_kernel
-def bound_scale(forest: Forest, slot: int) -> float:
-    """The slot's weight times its squared split bound; 0 if it has seen one class."""
-    n_present = 0
-    for cell in forest.cell_of[slot]:
-        n_present += cell >= 0
-    return forest.bound_scale[n_present]
-
-
-@inner_kernel
-def attempt_split(forest: Forest, scratch: Scratch, at: Index) -> None:
-    """Split if the best feature leads by more than the bound, or the bound is below a tie."""
-    state, slot = forest.state[0], forest.nodes[at]["slot"]
-    record, scale = forest.slots[slot], bound_scale(forest, slot)
-    weight, wait = record["weight"], 0.0
-    if scale > 0:
-        i, threshold, gain, second_gain = best_split(forest, scratch, slot)
-        enough = scale / max(gain - second_gain, state["tie_threshold"]) ** 2
-        enough -= total(forest.counts[at]) - weight  # as in MOA and river, inherited rows count
-        if i >= 0 and weight > enough and make_split(forest, at, i, threshold, gain):
-            if not state["counts_at_splits"]:
-                forest.nodes[at]["slot"] = UNSTARTED
-            return
-        wait = MAX_WAIT * weight if i < 0 else min(enough - weight, MAX_WAIT * weight)
-    record["next_attempt"] = weight + max(wait, state["grace_period"])
+        _draw_subset(state, len(forest.widths), forest.watched[slot])
 
 
 @inlined_kernel
 def learn_at_leaf(
     forest: Forest,
-    scratch: Scratch,
+    work: np.void,
     tree: int,
     at: Index,
     X: np.ndarray,
     row: int,
     label: int,
     weight: float,
+    column: int,
 ) -> int:
-    """Return what a leaf predicts for a row, then learn the row with a weight that may be 0."""
-    own = np.uint32(label)
-    if forest.nodes[at]["slot"] == UNSTARTED and weight > 0:
+    """Return what a leaf predicts for a row, then learn the row with a weight that may be 0.
+
+    Naive Bayes, if it gave the answer, leaves its scores in `column` of the workspace. With
+    NO_ANSWER there, the result means nothing and the leaf may spare itself predicting.
+    """
+    state, node, own = forest.state[0], forest.nodes[at], np.uint32(label)
+    if node["slot"] == UNSTARTED and weight > 0:
         start_slot(forest, tree, at)
-    slot, predicted = forest.nodes[at]["slot"], largest(forest.counts[at])
+    slot, predicted = np.int64(node["slot"]), largest(forest.counts[at])
     forest.counts[at, own] += weight
     if slot < 0:
         return predicted
-    record, by_bayes = forest.slots[slot], answers_by_bayes(forest, slot)
-    n_categories = read_row(forest, scratch, slot, X, row)
-    if by_bayes or (weight > 0 and forest.state[0]["leaf_rule"] == ADAPTIVE):
-        bayes = bayes_class(forest, scratch, slot, n_categories)
-        if bayes >= 0:
-            record["bayes_lead"] += weight * ((bayes == label) - (predicted == label))
-            predicted = bayes if by_bayes else predicted
+    record, n_categories = forest.slots[slot], read_row(forest, work, slot, X, row)
+    by_bayes = answers_by_bayes(state, record)
+    stake = weight if state["leaf_rule"] == ADAPTIVE else 0.0  # in the contest of the two rules
+    if column == NO_ANSWER:
+        by_bayes = False
+        if abs(record["bayes_lead"]) > CLEAR_LEAD:
+            stake *= 4 * (np.int64(record["weight"]) & 48 == 0)  # 16 rows in each 64
+    if (by_bayes | (stake > 0)) & (record["weight"] > 0):
+        bayes = bayes_class(forest, work, slot, n_categories, column if by_bayes else NO_ANSWER)
+        record["bayes_lead"] += stake * ((bayes == label) - (predicted == label))
+        if by_bayes & (bayes >= 0):
+            predicted, work["is_log"][column] = bayes, 1
     if weight > 0:
-        observe(forest, scratch, at, n_categories, own, weight)
+        observe(forest, work, at, n_categories, own, weight)
     return predicted
+
+
+@inlined_kernel
+def find_leaf(forest: Forest, work: np.void, tree: int, X: np.ndarray, row: int) -> Index:
+    """A row's leaf. Rows must come in order, since they are routed a batch ahead."""
+    nodes, sets, at = forest.nodes, forest.category_sets, np.uint32(forest.roots[tree])
+    if 0 <= tree < MAX_ROUTED:
+        place = row & (BATCH_ROWS - 1)
+        if row >= work["routed_until"][tree]:
+            stop = work["routed_until"][tree] = row - place + BATCH_ROWS
+            route(nodes, at, X[row:stop], work["leaves"][tree][place:], work["busy"], sets)
+        at = work["leaves"][tree, place]
+    while nodes[at]["feature"] != LEAF:  # it may have split since
+        at = np.uint32(child_for(nodes[at], X[row, nodes[at]["feature"]], sets, at))
+    return at
 
 
 @inlined_kernel
 def learn_row(
     forest: Forest,
-    scratch: Scratch,
+    work: np.void,
     tree: int,
-    start: Index,
     X: np.ndarray,
     row: int,
     label: int,
     weight: float,
+    column: int = 0,
 ) -> int:
-    """Learn a row at its leaf, from any node on its path; return what was predicted for it."""
-    at = np.uint32(leaf_for(forest.nodes, start, X, row))
-    predicted = learn_at_leaf(forest, scratch, tree, at, X, row, label, weight)
-    slot = forest.nodes[at]["slot"]
-    if (
-        weight > 0
-        and slot >= 0
-        and forest.slots[slot]["weight"] >= forest.slots[slot]["next_attempt"]
-    ):
-        attempt_split(forest, scratch, at)
+    """`learn_at_leaf` for the row's leaf, which then splits if it should."""
+    at = find_leaf(forest, work, tree, X, row)
+    predicted = learn_at_leaf(forest, work, tree, at, X, row, label, weight, column)
+    if is_due(forest, at):
+        attempt_split(forest, work, at)
     return predicted
 
 
 @kernel
 def learn_rows(
     arrays: tuple,
-    scratch: Scratch,
+    workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
-    start_row: int,
+    first: int,
 ) -> int:
     """Teach the first tree rows for as long as there is room; return where it stopped."""
-    forest, leaves = Forest(*arrays), scratch.routes[0]
-    for first in range(start_row, len(y), BATCH_ROWS):
-        batch = X[first : first + BATCH_ROWS]
-        route(forest.nodes, forest.roots[0], batch, leaves, scratch.routes[1])
-        for i in range(len(batch)):
-            if not has_room(forest):
-                return first + i
-            # The leaf may have split since the batch was routed.
-            start, row = np.int64(leaves[i]), first + i
-            learn_row(forest, scratch, 0, start, batch, i, y[row], weight[row])
+    forest, work = opened(arrays), workspace[0]
+    drop_routes(forest, work)
+    for row in range(first, len(y)):
+        if not has_room(forest):
+            return row
+        amount = in_rows(forest.state[0], weight[row])
+        learn_row(forest, work, 0, X, row, y[row], amount, NO_ANSWER)
     return len(y)
+
+
+@inlined_kernel
+def answer_batch(forest: Forest, work: np.void, tree: int, X: np.ndarray) -> None:
+    """Put a tree's probabilities for up to BATCH_ROWS rows in the workspace's scores."""
+    leaves, root = work["leaves"][0], np.uint32(forest.roots[tree])
+    route(forest.nodes, root, X, leaves, work["busy"], forest.category_sets)
+    for row in range(len(X)):
+        slot, bayes = np.int64(forest.nodes[leaves[row]]["slot"]), -1
+        if slot >= 0 and answers_by_bayes(forest.state[0], forest.slots[slot]):
+            bayes = bayes_class(forest, work, slot, read_row(forest, work, slot, X, row), row)
+        work["is_log"][row] = 1
+        if bayes < 0:
+            answer_by_counts(forest, work, leaves[row], row)
+    to_probabilities(work, forest.counts.shape[1], len(X))
 
 
 @kernel
 def add_votes(
     arrays: tuple,
-    scratch: Scratch,
+    workspace: np.ndarray,
     votes: np.ndarray,
     offset: int,
     n_trees: int,
+    scale: float,
     X: np.ndarray,
     summed: np.ndarray,
 ) -> None:
-    """Add each tree's probabilities, times its share of the votes, to `summed`."""
-    forest, leaves, all_votes = Forest(*arrays), scratch.routes[0], total(votes)
+    """Add to `summed` the first trees' probabilities, times `scale` and their shares of the votes.
+
+    Their own votes start at `offset`. If no tree has a vote, all count alike.
+    """
+    forest, work = opened(arrays), workspace[0]
+    all_votes = total(votes)
     for tree in range(n_trees):
-        share = votes[offset + tree] / all_votes if all_votes > 0 else 1 / len(votes)
+        share = scale * (votes[offset + tree] / all_votes if all_votes > 0 else 1 / len(votes))
         for first in range(0, len(X) if share > 0 else 0, BATCH_ROWS):
-            batch, sums = X[first : first + BATCH_ROWS], summed[first : first + BATCH_ROWS]
-            route(forest.nodes, forest.roots[tree], batch, leaves, scratch.routes[1])
-            for i in range(len(batch)):
-                leaf_proba(forest, scratch, leaves[i], batch, i)
-                for label in range(sums.shape[1]):
-                    sums[i, label] += share * scratch.scores[label]
+            batch = X[first : first + BATCH_ROWS]
+            answer_batch(forest, work, tree, batch)
+            for label in range(forest.counts.shape[1]):
+                for i in range(len(batch)):
+                    summed[np.uint64(first + i), label] += share * work["scores"][label, i]

@@ -2,6 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
+from skstream_ep._data.block import Block
+from skstream_ep._utils.parameters import StrOptions
+from skstream_ep.trees.incremental.engine import LEAF_RULES
+from skstream_ep.trees.incremental.exact import histogram_proba, learn_and_store
+from skstream_ep.trees.incremental.ring import RowRing, new_ring, ready_for
 from skstream_ep.trees.incremental.tree import IncrementalTree
 
 
@@ -23,6 +30,11 @@ class HoeffdingTreeClassifier(IncrementalTree):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
+    nominal_splits : {"binary", "multiway"}, default="binary"
+        Whether a split parts the categories into two sets, or gives each a branch.
+    numeric_splits : {"gaussian", "exact"}, default="gaussian"
+        "gaussian" tries 10 thresholds on a Gaussian for each class. "exact" keeps the newest rows,
+        in half of `max_memory_mb`, and tries every threshold.
     leaf_prediction : {"adaptive", "naive_bayes", "majority", "histogram"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
         "histogram" is naive Bayes on 10 bins of each number, and needs exact splits.
@@ -60,6 +72,14 @@ class HoeffdingTreeClassifier(IncrementalTree):
     True
     """
 
+    _parameter_constraints = {
+        **IncrementalTree._parameter_constraints,
+        "numeric_splits": [StrOptions({"gaussian", "exact"})],
+        "leaf_prediction": [StrOptions({*LEAF_RULES, "histogram"})],
+    }
+    numeric_splits: str
+    _ring: RowRing | None = None  # the newest rows, which only VFDTc's settings need
+
     def __init__(
         self,
         *,
@@ -67,6 +87,8 @@ class HoeffdingTreeClassifier(IncrementalTree):
         delta: float = 1e-7,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
+        nominal_splits: str = "binary",
+        numeric_splits: str = "gaussian",
         leaf_prediction: str = "adaptive",
         max_features: float | str | None = None,
         max_memory_mb: float = 32,
@@ -74,3 +96,28 @@ class HoeffdingTreeClassifier(IncrementalTree):
         random_state: Any = None,
     ) -> None:
         self._keep_parameters(locals())
+
+    def _start(self) -> None:
+        super()._start()
+        needs_rows = self.numeric_splits == "exact" or self.leaf_prediction == "histogram"
+        self._ring = new_ring(self.n_features_in_) if needs_rows else None
+
+    def _forest_bytes(self) -> float:
+        return super()._forest_bytes() / (1 if self._ring is None else 2)
+
+    def _learn_run(self, rows: Block) -> None:
+        if self._ring is None:
+            return super()._learn_run(rows)
+        row_bytes = 8 * self.n_features_in_ + self._ring.rows.itemsize
+        max_length = max(int(self._forest_bytes() / row_bytes), 1)
+        self._ring = ready_for(self._ring, self.n_rows_, len(rows), max_length)
+        is_exact = self.numeric_splits == "exact"
+        self._forests[0] = learn_and_store(
+            self._forests[0], self._ring, rows, self.n_rows_, is_exact
+        )
+
+    def _add_proba(self, X: np.ndarray, share: float, summed: np.ndarray) -> None:
+        if self._ring is None or self.leaf_prediction != "histogram":
+            return super()._add_proba(X, share, summed)
+        proba = histogram_proba(self._forests[0], self._ring, self.n_rows_, X)
+        summed[:, : self._n_classes] += share * proba

@@ -4,45 +4,65 @@ import math
 
 import numpy as np
 
-from skstream_ep._utils.compiling import Index, inlined_kernel, inner_kernel, vector_kernel
-from skstream_ep._utils.maths import decay, log2
+from skstream_ep._utils.compiling import Index, inlined_kernel, inner_kernel
+from skstream_ep._utils.maths import decay
 from skstream_ep.trees.incremental.forest import (
     ADAPTIVE,
     CENTRE,
     COUNT,
+    GROUP,
     HIGH,
+    INVERSE_WIDTH,
+    LANE,
     LOG_WIDTH,
     LOW,
     MAJORITY,
     MEAN,
-    PRECISION,
     SCATTER,
+    TALLY,
+    WIDTH,
     Forest,
-    Scratch,
+)
+from skstream_ep.trees.incremental.lanes import (
+    LANES,
+    Lanes,
+    full,
+    lane_numbers,
+    lane_sum,
+    load,
+    load_some,
+    log2,
+    sqrt,
+    store,
+    take,
+    where,
 )
 
 REFRESH_GROWTH = 0.05  # naive Bayes terms are worked out again when a class has changed this much
 PRIOR_SCATTER = 0.02  # in squared ranges of the feature; keeps variances positive at any scale
+MIN_SPAN = 1e-160  # the square of a smaller range is 0
 MAX_PENALTY = 20.0  # of one feature, so that one outlying value cannot decide alone
 UNIFORM_SHARE = 1e-4  # of each answer, so that no known class is called impossible
+LN2 = math.log(2)
 
 
 @inlined_kernel
-def read_row(forest: Forest, scratch: Scratch, slot: int, X: np.ndarray, row: int) -> int:
-    """Put in the scratch space what a slot watches of a row; return how many categories it has."""
-    values, categories = scratch.values[0], scratch.categories
-    if len(values) == X.shape[1]:
-        for i in range(len(values)):
-            values[i] = X[row, i]
-    else:
-        for i in range(len(values)):
-            values[i] = X[row, np.uint32(forest.watched[slot, i])]
-    n_categories = start = 0
-    for i in range(len(values) if forest.tallies.shape[1] else 0):
-        width = forest.widths[np.uint32(forest.watched[slot, i])]
+def read_row(forest: Forest, work: np.void, slot: int, X: np.ndarray, row: int) -> int:
+    """Put in the workspace what a slot watches of a row; return how many categories it has."""
+    n_watched, watched, values = forest.state[0]["n_watched"], forest.watched, work["values"]
+    for i in range(0, n_watched, LANES):
+        exists = lane_numbers() < n_watched - i
+        if n_watched == X.shape[1]:
+            store(values, (i,), load_some(X, (row, i), exists))
+        else:
+            store(values, (i,), where(exists, take(X, (row,), watched, (slot, i)), np.nan))
+    n_categories, start = 0, 0
+    for i in range(n_watched if forest.tallies.shape[1] else 0):
+        width = forest.widths[np.uint32(watched[slot, i])]
         if width > 0 and values[i] < width:
-            found = categories[n_categories]
-            found[0], found[1], found[2] = start + int(values[i]), i, width
+            found = work["categories"][np.uint32(n_categories)]
+            found[TALLY], found[WIDTH] = start + np.int64(values[i]), width
+            found[GROUP], found[LANE] = i // LANES, i % LANES
             n_categories += 1
         start += width
     return n_categories
@@ -50,134 +70,102 @@ def read_row(forest: Forest, scratch: Scratch, slot: int, X: np.ndarray, row: in
 
 @inlined_kernel
 def observe(
-    forest: Forest, scratch: Scratch, at: Index, n_categories: int, label: Index, weight: float
+    forest: Forest, work: np.void, at: Index, n_categories: int, label: Index, weight: float
 ) -> None:
     """Add the row just read to a node's statistics; a negative weight takes it back."""
-    values = scratch.values[0]
-    slot = forest.nodes[at]["slot"]
-    cell = forest.cell_of[slot, label]
-    if cell < 0:
-        cell = forest.cell_of[slot, label] = forest.state[0]["n_cells"]
-        forest.state[0]["n_cells"] += 1
-        for i in range(len(values)):
-            forest.moments[cell, LOW, i], forest.moments[cell, HIGH, i] = np.inf, -np.inf
-    _update_moments(forest.moments[cell], values, weight)
+    node, state, moments = forest.nodes[at], forest.state[0], forest.moments
+    slot = np.uint32(node["slot"])
+    own = forest.classes[slot, label]
+    if own["cell"] < 0:
+        own["cell"] = state["n_cells"]
+        state["n_cells"] += 1
+        for group in range(moments.shape[1]):
+            store(moments, (own["cell"], group, LOW), full(np.inf))
+            store(moments, (own["cell"], group, HIGH), full(-np.inf))
+    cell, size = np.uint64(own["cell"]), abs(weight)
+    for group in range(moments.shape[1]):  # Welford's update, which holds at any offset
+        values, mean = load(work["values"], (group * LANES,)), load(moments, (cell, group, MEAN))
+        # Loaded here, since a load just before its store becomes a slow masked store.
+        low, high = load(moments, (cell, group, LOW)), load(moments, (cell, group, HIGH))
+        count = load(moments, (cell, group, COUNT)) + where(values == values, weight, 0)
+        gap, remains = where(values == values, values - mean, 0), count > 1e-9 * size
+        step = where(remains, gap * (weight / count), 0)
+        scatter = load(moments, (cell, group, SCATTER)) + weight * gap * (gap - step)
+        store(moments, (cell, group, COUNT), where(remains, count, 0))
+        store(moments, (cell, group, MEAN), mean + step)
+        store(moments, (cell, group, SCATTER), where(remains, max(scatter, 0), 0))
+        store(moments, (cell, group, LOW), min(low, values))
+        store(moments, (cell, group, HIGH), max(high, values))
     for j in range(n_categories):
-        forest.tallies[cell, scratch.categories[j, 0]] += weight
+        forest.tallies[cell, work["categories"][j, TALLY]] += weight
     forest.slots[slot]["weight"] += weight
-    record = forest.cells[cell]
-    record["weight"] += weight
-    record["until_refresh"] -= abs(weight)
-    is_leaf = forest.nodes[at]["feature"] < 0
-    if record["until_refresh"] < 0 and is_leaf and forest.state[0]["leaf_rule"] != MAJORITY:
-        _refresh_bayes(forest, scratch, at)
+    own["weight"] += weight
+    own["squared_weight"] += weight * size
+    own["until_refresh"] -= size
+    if own["until_refresh"] < 0 and (node["feature"] < 0) & (state["leaf_rule"] != MAJORITY):
+        _refresh_bayes(forest, at)
 
 
 @inlined_kernel
-def _update_moments(moments: np.ndarray, values: np.ndarray, weight: float) -> None:
-    # Welford's update, which holds at any offset. Multiplying by truth values compiles to plain
-    # SIMD, where choosing by them makes masked stores that are slower than no SIMD at all.
-    n_extremes = 0
-    for i in range(len(values)):
-        value, mean = values[i], moments[MEAN, i]
-        is_known = not np.isnan(value)
-        count = moments[COUNT, i] + weight * is_known
-        remains = np.float64(count > 1e-9 * abs(weight))
-        gap = (value if is_known else mean) - mean
-        step = gap * (weight * remains / (count * remains + (1 - remains)))
-        scatter = moments[SCATTER, i] + weight * gap * (gap - step)
-        moments[COUNT, i], moments[MEAN, i] = count * remains, mean + step
-        moments[SCATTER, i] = max(scatter * remains, 0.0)
-        n_extremes += (value < moments[LOW, i]) | (value > moments[HIGH, i])
-    for i in range(len(values) if n_extremes else 0):
-        moments[LOW, i] = min(moments[LOW, i], values[i])
-        moments[HIGH, i] = max(moments[HIGH, i], values[i])
-
-
-@inner_kernel
-def find_ranges(forest: Forest, slot: int, low: np.ndarray, high: np.ndarray) -> None:
-    """Fill in the lowest and highest value of each watched feature; both 0 for a nominal one."""
-    for i in range(len(low)):
-        low[i], high[i] = np.inf, -np.inf
-    for cell in forest.cell_of[slot]:
+def find_ranges(forest: Forest, slot: int, group: int) -> tuple[Lanes, Lanes]:
+    """The lowest values and the spans of a group of features; a span is 0 unless numeric."""
+    low, high = full(np.inf), full(-np.inf)
+    for label in range(forest.classes.shape[1]):
+        cell = forest.classes[slot, label]["cell"]
         if cell >= 0:
-            moments = forest.moments[cell]
-            for i in range(len(low)):
-                low[i], high[i] = min(low[i], moments[LOW, i]), max(high[i], moments[HIGH, i])
-    for i in range(len(low)):
-        feature = forest.watched[slot, i]
-        # A range whose square underflows counts as none.
-        if forest.widths[feature] > 0 or high[i] - low[i] < 1e-120:
-            low[i] = high[i] = 0.0
+            low = min(low, load(forest.moments, (cell, group, LOW)))
+            high = max(high, load(forest.moments, (cell, group, HIGH)))
+    is_numeric = take(forest.widths, (), forest.watched, (slot, group * LANES)) == 0
+    varies = is_numeric & (high - low > MIN_SPAN)
+    return where(varies, low, 0), where(varies, high - low, 0)
 
 
 @inner_kernel
-def tighten_ranges(forest: Forest, slot: int) -> None:
-    """Pull numeric ranges in towards their means, since taking a row back cannot shrink them."""
-    for cell in forest.cell_of[slot]:
-        for i in range(forest.watched.shape[1] if cell >= 0 else 0):
-            moments, feature = forest.moments[cell], forest.watched[slot, i]
-            if forest.widths[feature] == 0:
-                count = moments[COUNT, i]
-                reach = 6 * math.sqrt(moments[SCATTER, i] / count) if count > 0 else -np.inf
-                moments[LOW, i] = max(moments[LOW, i], moments[MEAN, i] - reach)
-                moments[HIGH, i] = min(moments[HIGH, i], moments[MEAN, i] + reach)
-
-
-@inner_kernel
-def _refresh_bayes(forest: Forest, scratch: Scratch, at: Index) -> None:
-    slot = forest.nodes[at]["slot"]
-    low, high = scratch.values[1], scratch.values[2]
-    find_ranges(forest, slot, low, high)
-    for label in range(forest.counts.shape[1]):
-        cell = forest.cell_of[slot, label]
-        if cell < 0:
-            continue
-        record, moments = forest.cells[cell], forest.moments[cell]
-        record["until_refresh"] = REFRESH_GROWTH * record["weight"]
-        record["log_prior"] = math.log(max(forest.counts[at, label], 1e-300))
-        for i in range(len(low)):
-            squared_range, count = (high[i] - low[i]) ** 2, moments[COUNT, i]
-            varies = squared_range > 0
-            # With no rows this is the variance of a uniform spread over the range.
-            variance = (moments[SCATTER, i] + PRIOR_SCATTER * squared_range) / (
-                count + 12 * PRIOR_SCATTER
+def _refresh_bayes(forest: Forest, at: Index) -> None:
+    slot, moments = np.int64(forest.nodes[at]["slot"]), forest.moments
+    for group in range(moments.shape[1]):
+        low, span = find_ranges(forest, slot, group)
+        per_span = where(span > 0, 1 / span, 0)
+        for label in range(forest.classes.shape[1]):
+            own = forest.classes[slot, label]
+            cell = own["cell"]
+            if cell < 0:
+                continue
+            if group == 0:
+                own["until_refresh"] = REFRESH_GROWTH * own["weight"]
+                own["log_prior"] = math.log(forest.counts[at, label] + 1e-300)
+            count, mean = load(moments, (cell, group, COUNT)), load(moments, (cell, group, MEAN))
+            scatter = load(moments, (cell, group, SCATTER)) * per_span * per_span
+            # In units of the span. With no rows it is the precision of a uniform spread.
+            precision = (count + 12 * PRIOR_SCATTER) / (scatter + PRIOR_SCATTER)
+            store(moments, (cell, group, CENTRE), where(count > 0, mean, low + span * 0.5))
+            store(moments, (cell, group, INVERSE_WIDTH), sqrt(precision * 0.5) * per_span)
+            store(
+                moments, (cell, group, LOG_WIDTH), where(span > 0, log2(precision) * (-LN2 / 2), 0)
             )
-            relative = np.float32(variance / squared_range)
-            moments[CENTRE, i] = moments[MEAN, i] if count > 0 else (low[i] + high[i]) / 2
-            moments[PRECISION, i] = 0.5 / variance if varies else 0.0
-            moments[LOG_WIDTH, i] = 0.5 * math.log(2) * log2(relative) if varies else 0.0
-
-
-@vector_kernel
-def _gaussian_penalty(moments: np.ndarray, values: np.ndarray) -> float:
-    penalty = 0.0
-    for i in range(len(values)):
-        gap = values[i] - moments[CENTRE, i]
-        term = min(gap * gap * moments[PRECISION, i], MAX_PENALTY) + moments[LOG_WIDTH, i]
-        penalty += 0.0 if np.isnan(gap) else term
-    return penalty
 
 
 @inlined_kernel
-def bayes_class(forest: Forest, scratch: Scratch, slot: int, n_categories: int) -> int:
+def bayes_class(forest: Forest, work: np.void, slot: int, n_categories: int, column: int) -> int:
     """Score the row just read by naive Bayes log-probabilities; return the best class, or -1."""
-    values, scores, categories = scratch.values[0], scratch.scores, scratch.categories
-    best, best_score = -1, -np.inf
-    for label in range(len(scores)):
-        cell, score = forest.cell_of[slot, label], -np.inf
+    moments, found, best, best_score = forest.moments, work["categories"], -1, -np.inf
+    for label in range(forest.classes.shape[1]):
+        own, score = forest.classes[slot, label], -np.inf
+        cell = own["cell"]
         if cell >= 0:
-            moments = forest.moments[cell]
-            score = forest.cells[cell]["log_prior"] - _gaussian_penalty(moments, values)
-            tallies, counts, ways, out_of = forest.tallies[cell], moments[COUNT], 1.0, 1.0
+            penalty = full(0)
+            for group in range(moments.shape[1]):
+                gap = load(work["values"], (group * LANES,)) - load(moments, (cell, group, CENTRE))
+                z = gap * load(moments, (cell, group, INVERSE_WIDTH))
+                term = min(MAX_PENALTY, z * z) + load(moments, (cell, group, LOG_WIDTH))
+                penalty += where(gap == gap, term, 0)
+            score, ways, out_of = own["log_prior"] - lane_sum(penalty), 1.0, 1.0
             for j in range(n_categories):
-                ways *= tallies[categories[j, 0]] + 1
-                out_of *= counts[categories[j, 1]] + categories[j, 2]
-                if out_of > 1e150:
+                ways *= forest.tallies[cell, found[j, TALLY]] + 1
+                out_of *= moments[cell, found[j, GROUP], found[j, LANE]] + found[j, WIDTH]
+                if (out_of > 1e150) | (j + 1 == n_categories):
                     score, ways, out_of = score + math.log(ways / out_of), 1.0, 1.0
-            if n_categories:
-                score += math.log(ways / out_of)
-        scores[label] = score
+        work["scores"][label, np.uint32(column)] = score
         if score > best_score:
             best, best_score = label, score
     return best
@@ -196,38 +184,37 @@ def largest(amounts: np.ndarray) -> int:
 @inlined_kernel
 def total(amounts: np.ndarray) -> float:
     result = 0.0
-    for amount in amounts:
-        result += amount
+    for i in range(len(amounts)):
+        result += amounts[i]
     return result
 
 
 @inlined_kernel
-def answers_by_bayes(forest: Forest, slot: int) -> bool:
-    rule = forest.state[0]["leaf_rule"]
-    if slot < 0 or rule == MAJORITY:
-        return False
-    return rule != ADAPTIVE or forest.slots[slot]["bayes_lead"] >= 0
+def answers_by_bayes(state: np.void, record: np.void) -> bool:
+    rule = state["leaf_rule"]
+    return (rule != MAJORITY) & ((rule != ADAPTIVE) | (record["bayes_lead"] >= 0))
 
 
 @inlined_kernel
-def to_proba(forest: Forest, at: Index, scores: np.ndarray, bayes: int) -> None:
-    """Turn `bayes_class`'s scores into probabilities; if `bayes` is -1, use the class counts."""
-    if bayes >= 0:
-        top = scores[bayes]
-        for label in range(len(scores)):
-            scores[label] = decay(scores[label] - top)
-    else:
-        for label in range(len(scores)):
-            scores[label] = forest.counts[at, label] + 1e-300
-    scale, floor = (1 - UNIFORM_SHARE) / total(scores), UNIFORM_SHARE / len(scores)
-    for label in range(len(scores)):
-        scores[label] = scores[label] * scale + floor
+def answer_by_counts(forest: Forest, work: np.void, at: Index, column: int) -> None:
+    work["is_log"][column] = 0
+    for label in range(forest.counts.shape[1]):
+        work["scores"][label, column] = forest.counts[at, label]
 
 
 @inlined_kernel
-def leaf_proba(forest: Forest, scratch: Scratch, at: Index, X: np.ndarray, row: int) -> None:
-    """Put a leaf's probabilities for a row in the scratch scores."""
-    slot, bayes = forest.nodes[at]["slot"], -1
-    if answers_by_bayes(forest, slot):
-        bayes = bayes_class(forest, scratch, slot, read_row(forest, scratch, slot, X, row))
-    to_proba(forest, at, scratch.scores, bayes)
+def to_probabilities(work: np.void, n_classes: int, n_columns: int) -> None:
+    """Turn the answers in the workspace, logs or counts, into probabilities."""
+    scores = work["scores"]
+    for i in range(0, n_columns, LANES):
+        is_log, top, summed = load(work["is_log"], (i,)) > 0, full(-np.inf), full(0)
+        for label in range(n_classes):
+            top = max(top, load(scores, (label, i)))
+        for label in range(n_classes):
+            score = load(scores, (label, i))
+            amount = where(is_log, decay(score - top), score + 1e-300)
+            store(scores, (label, i), amount)
+            summed += amount
+        scale = (1 - UNIFORM_SHARE) / summed
+        for label in range(n_classes):
+            store(scores, (label, i), load(scores, (label, i)) * scale + UNIFORM_SHARE / n_classes)

@@ -5,8 +5,9 @@ import numpy as np
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel
 from skstream_ep.trees.incremental.engine import EngineClassifier, feed
-from skstream_ep.trees.incremental.forest import Forest, has_room, workspace
-from skstream_ep.trees.incremental.growth import add_votes, learn_at_leaf
+from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.growth import NO_ANSWER, learn_at_leaf
+from skstream_ep.trees.incremental.reference import opened
 
 
 class NaiveBayes(EngineClassifier):
@@ -27,11 +28,6 @@ class NaiveBayes(EngineClassifier):
     def _learn_run(self, rows: Block) -> None:
         self._forests = [feed(_learn_at_root, self._forests[0], rows)]
 
-    def _proba(self, X: np.ndarray) -> np.ndarray:
-        forest, proba = self._forests[0], np.zeros((len(X), self._n_classes))
-        add_votes(forest[:], workspace(forest), np.ones(1), 0, 1, X, proba)
-        return proba
-
 
 @kernel
 def _learn_at_root(
@@ -42,9 +38,10 @@ def _learn_at_root(
     weight: np.ndarray,
     first: int,
 ) -> int:
-    forest, work = Forest(*arrays), workspace
+    forest, work = opened(arrays), workspace[0]
     for row in range(first, len(y)):
         if not has_room(forest):
             return row
-        learn_at_leaf(forest, work, 0, forest.roots[0], X, row, y[row], weight[row])
+        root, amount = np.uint32(forest.roots[0]), in_rows(forest.state[0], weight[row])
+        learn_at_leaf(forest, work, 0, root, X, row, y[row], amount, NO_ANSWER)
     return len(y)

@@ -5,12 +5,10 @@ import numpy as np
 from skstream_ep._data.block import Block
 from skstream_ep.base import reads_model
 from skstream_ep.trees.incremental.engine import EngineClassifier, feed
-from skstream_ep.trees.incremental.forest import SUBSET_FIXED, SUBSET_PER_LEAF, workspace
-from skstream_ep.trees.incremental.growth import add_votes, learn_rows
+from skstream_ep.trees.incremental.forest import SUBSET_FIXED, SUBSET_PER_LEAF
+from skstream_ep.trees.incremental.growth import learn_rows
 from skstream_ep.trees.incremental.memory import live_part
 from skstream_ep.trees.inspection import export_text, tree_properties
-
-ONE_VOTE = np.ones(1)
 
 
 class IncrementalTree(EngineClassifier):
@@ -26,16 +24,11 @@ class IncrementalTree(EngineClassifier):
         self._start_forests(1, self._n_trees, self.max_features, rule)
 
     def _learn_run(self, rows: Block) -> None:
-        self._forests = [feed(learn_rows, self._forests[0], rows)]
-
-    def _proba(self, X: np.ndarray) -> np.ndarray:
-        forest, proba = self._forests[0], np.zeros((len(X), self._n_classes))
-        add_votes(forest[:], workspace(forest), ONE_VOTE, 0, 1, X, proba)
-        return proba
+        self._forests[0] = feed(learn_rows, self._forests[0], rows)
 
     def _seconds_to_learn(self, rows: Block) -> float:
-        return len(rows) * (8e-8 + 2e-9 * rows.X.shape[1] * rows.n_classes)
+        return len(rows) * (3e-8 + 5e-10 * rows.X.shape[1] * rows.n_classes)
 
-    def _structure(self) -> tuple[np.ndarray, np.ndarray]:
+    def _structure(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         tree = live_part(self._forests[0], slice(1))
-        return tree.nodes, tree.counts
+        return tree.nodes, tree.counts, tree.category_sets

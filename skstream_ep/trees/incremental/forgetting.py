@@ -1,0 +1,54 @@
+"""Erasing what a forest knows of categories whose codes pass to new values."""
+
+import numpy as np
+
+from skstream_ep._data.block import StaleCodes
+from skstream_ep.trees.incremental.forest import COUNT, UNSTARTED, Forest
+from skstream_ep.trees.incremental.lanes import LANES
+from skstream_ep.trees.incremental.memory import cells_and_features, live_part, make_room
+from skstream_ep.trees.incremental.splits import TRACE
+from skstream_ep.trees.nodes import LEAF, children
+
+
+def without_categories(forest: Forest, stale: StaleCodes) -> Forest:
+    """A copy of the forest in which these codes are as if never seen."""
+    forest = live_part(forest)
+    cells, features = cells_and_features(forest)
+    widths = forest.widths[features]
+    starts = widths.cumsum(axis=1) - widths
+    for column, all_codes in stale.items():
+        codes = all_codes[all_codes < forest.widths[column]]
+        which, lanes = (features == column).nonzero()
+        places = cells[which, None], starts[which, lanes, None] + codes
+        known = cells[which], lanes // LANES, COUNT + lanes % LANES
+        forest.moments[known] = np.maximum(forest.moments[known] - forest.tallies[places].sum(1), 0)
+        forest.tallies[places] = 0
+        splits = np.flatnonzero(forest.nodes["feature"] == column)
+        if forest.state[0]["multiway"]:
+            _clear_branches(forest, splits, codes)
+        else:
+            _shrink_sets(forest, splits, codes)
+    return make_room(forest)
+
+
+def _shrink_sets(forest: Forest, splits: np.ndarray, codes: np.ndarray) -> None:
+    """Send the codes the way of unseen ones, and remove the splits that then part nothing."""
+    bits = np.zeros(forest.category_sets.shape[1], dtype=np.int64)
+    np.bitwise_or.at(bits, codes >> 6, 1 << (codes & 63))
+    forest.category_sets[splits] &= ~bits
+    for at in splits[~forest.category_sets[splits].any(axis=1)][::-1]:
+        child = forest.nodes[at]["first_child"]
+        for array in (forest.nodes, forest.counts, forest.category_sets):
+            array[at] = array[child]
+
+
+def _clear_branches(forest: Forest, splits: np.ndarray, codes: np.ndarray) -> None:
+    """Make each code's own branch an empty leaf."""
+    nodes, counts = forest.nodes, forest.counts
+    for at in splits:
+        branches = np.array(children(nodes[at]))
+        cleared = branches[codes[codes < len(branches) - 1]]
+        nodes["feature"][cleared], nodes["slot"][cleared] = LEAF, UNSTARTED
+        counts[cleared] = TRACE * counts[at]
+        if nodes[at]["missing_child"] in cleared:
+            nodes[at]["missing_child"] = branches[counts[branches].sum(axis=1).argmax()]
