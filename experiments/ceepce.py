@@ -29,6 +29,7 @@ THESIS_CEEP = {
 THESIS_ENSEMBLE = {"eviction": "worst", "voting": "hard", "class_memory": 0}
 STREAM_MODELS = {  # each takes K, the number of members or of blocks in the window
     "CEEPCE": lambda k: ep.CEEPCEClassifier(n_estimators=k, **THESIS_ENSEMBLE, **THESIS_CEEP),
+    "CEEPCE, soft votes": lambda k: STREAM_MODELS["CEEPCE"](k).set_params(voting="soft"),
     "G_K": lambda k: ep.SlidingWindowClassifier(ep.CEEPClassifier(**THESIS_CEEP), window_blocks=k),
     "EC4.5": lambda k: ep.AWEClassifier(n_estimators=k),
     "CEEPCE, default": lambda k: ep.CEEPCEClassifier(n_estimators=k),

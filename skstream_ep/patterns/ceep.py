@@ -217,23 +217,24 @@ class CEEPClassifier(PatternClassifier):
             mined, support = self._mined(block, items, supports[[support]], growths, False), 0
         self._note(mined.search)
         self._targets = mined.credited
-        if is_pooled:
-            self._patterns, n_votes = self._pooled(mined)
-        else:
-            self._patterns = mined.patterns(support, growth)
-            n_votes = np.ones(len(self._patterns.hits))
-        self._credits, self._weight, self._intercept = self._patterns.odds, 1.0 * n_votes, None
-        if not self._is_logistic():
+        chosen = self._pooled(mined) if is_pooled else (mined.patterns(support, growth), 1)
+        scale = self._set_patterns(*chosen, block)
+        if self._intercept is None or not must_judge:
             return choice.error
-        self._credits = for_own_class(self._credits[:, 0])
-        scale, self._intercept = first_logits(self._patterns, self._credits, n_votes, block)
-        self._weight *= scale
-        if not must_judge:
-            return np.nan
         scores = judged.held_out_scores(choice.support, None if is_pooled else choice.growth)
         intercept = self._intercept[judged.credited[:, 0]]
         proba, _ = softmax_of(scores * np.float32(scale), intercept, len(sample))
         return float(np.mean((1 - proba[judged.y, np.arange(len(sample))]) ** 2))
+
+    def _set_patterns(self, patterns: PatternSet, n_votes: np.ndarray | int, block: Block) -> float:
+        """Start each pattern's weight at its number of votes times a scale, which is returned."""
+        self._patterns, self._credits = patterns, patterns.odds
+        weight, scale, self._intercept = np.ones(len(patterns.hits)) * n_votes, 1.0, None
+        if self._is_logistic():
+            self._credits = for_own_class(self._credits[:, 0])
+            scale, self._intercept = first_logits(patterns, self._credits, weight, block)
+        self._weight = scale * weight
+        return scale
 
     def _pooled(self, mined: Mined) -> tuple[PatternSet, np.ndarray]:
         """The patterns under any growth threshold, and under how many each is one."""

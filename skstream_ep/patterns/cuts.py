@@ -49,7 +49,7 @@ def _best_edges(columns: np.ndarray, ordered: np.ndarray, y: np.ndarray, most: i
 def round_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     """A short decimal in [below, above), near the middle, so that patterns print exactly."""
     gap = above - below
-    exponent = np.floor(np.log10(gap / 2, where=gap > 1e-300, out=np.full(gap.shape, -300.0)))
+    exponent = np.floor(np.log10(gap / 2, where=gap > 1e-300, out=np.zeros(gap.shape)))
     up, down = 10.0 ** np.maximum(-exponent, 0), 10.0 ** np.maximum(exponent, 0)
     cut = np.round((below + gap / 2) * up / down) * down / up + 0.0  # + 0.0 clears a minus zero
     return np.where((below <= cut) & (cut < above), cut, below)

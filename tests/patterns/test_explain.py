@@ -6,6 +6,7 @@ from sklearn.exceptions import NotFittedError
 import skstream_ep
 from skstream_ep import CEEPCEClassifier, CEEPClassifier
 from skstream_ep.patterns import explanation
+from tests.contract import assert_proper_probabilities, learn_in_calls, messy_stream
 from tests.patterns.naive_patterns import item_sets, random_table
 
 COLUMNS = ["pattern", "class", "support", "growth_rate", "weight"]
@@ -106,3 +107,41 @@ def test_no_pattern_passes_to_the_next_owner_of_a_code(kind):
     assert shown
     if kind is CEEPCEClassifier:
         assert max(shown) > 1380 and model.score(X, ids % 3 == 0) > 0.95
+
+
+CHOICES = {
+    "min_support": [0.001, 0.3, 1.0],
+    "min_growth": [1.01, np.inf, "auto", "all"],
+    "min_confidence": [0.0, 1.0],
+    "max_length": [1, 3],
+    "max_candidates": [1, 500],
+    "discretizer": ["hybrid", "mdlp", "quantile", "snapped"],
+    "n_bins": [2, 256],
+    "one_sided": [False, True],
+    "weight_rule": ["logistic", "thesis"],
+    "delta": [1e-3, 1e6],
+    "max_rounds": [0, 3],
+    "coverage": [1, 10**9],
+    "n_rules": [1, 10**9],
+    "window_size": [1, 64],
+    "class_memory": [0, 3],
+    "voting": ["soft", "hard"],
+    "early_exit": [None, 1.0],
+}
+
+
+@every_kind
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_any_settings_learn_predict_and_explain_a_messy_stream(kind, seed):
+    rng, (X, y) = np.random.default_rng(seed), messy_stream(500, seed)
+    model = kind(block_size=[7, 64, 150][seed % 3])
+    for name in sorted(CHOICES.keys() & model.get_params().keys()):
+        options = CHOICES[name][: 2 if name == "min_growth" and "CEEP" not in kind.__name__ else 4]
+        model.set_params(**{name: options[rng.integers(len(options))]})
+    assert_proper_probabilities(learn_in_calls(model, X[150:], y[150:], 175), X)
+    told = model.explain(X[::10], max_patterns=None).groupby("row")
+    assert told["prediction"].first().tolist() == model.predict(X[::10]).tolist()
+    totals = told["contribution"].sum(min_count=1).dropna()
+    np.testing.assert_allclose(totals, model.predict_proba(X[::10]).max(axis=1)[totals.index], 1e-4)
+    assert model.patterns_["support"].between(0, 1).all()
