@@ -4,6 +4,7 @@ from functools import partial
 from time import process_time
 
 import skstream_ep as ep
+from experiments import rivals
 from experiments.runner import Experiment
 from skstream_ep.streams import LED, RBF, SEA, Agrawal, Hyperplane, Waveform
 
@@ -20,7 +21,7 @@ STREAMS = {  # the paper's tables of stream parameters are lost
 }
 MODELS = {
     "EDW": ep.EDWClassifier(),
-    "EDW by weight": ep.EDWClassifier(eviction="weight"),
+    "one Gaussian tree": ep.GaussianTreeClassifier(),
     "AUE2": ep.AUE2Classifier(),
     "OzaBag": ep.OzaBagClassifier(),
     "LevBag": ep.LeveragingBagClassifier(),
@@ -41,11 +42,13 @@ def run(n_rows, stream, model, block_size, seed):
     estimator.fit(X[:100], y[:100]).predict(X[:100])  # compiles
     start = process_time()
     result = ep.prequential({model: estimator}, X, y, block_size=block_size, progress=False)
-    seconds, trees = process_time() - start, result.models[model].estimators_
+    seconds, fitted = process_time() - start, result.models[model]
+    trees = getattr(fitted, "estimators_", [fitted])
     return {
         "accuracy": result.summary().accuracy[model],
         "seconds": seconds,
         "nodes": sum(tree.n_nodes_ for tree in trees) / len(trees),
+        "leaves": sum(tree.n_leaves_ for tree in trees) / len(trees),
         "depth": sum(tree.depth_ for tree in trees) / len(trees),
     }
 
@@ -55,10 +58,12 @@ def main(argv=None):
     cell, table = partial(run, 2400 if experiment.quick else 1_000_000), experiment.table
     streams = ["SEA", "Agrawal1"] if experiment.quick else STREAMS
 
+    rivals.compare(experiment, {name: MODELS[name] for name in ("EDW", "AUE2")})
     scores = experiment.run("runs", cell, stream=streams, model=MODELS, block_size=[1000])
     table("Accuracy, %", scores, "stream", "model", "accuracy", percent=True)
     table("CPU seconds", scores, "stream", "model", "seconds", digits=1)
     table("Nodes a tree", scores, "stream", "model", "nodes", digits=0)
+    table("Leaves a tree", scores, "stream", "model", "leaves", digits=0)
     table("Depth of a tree", scores, "stream", "model", "depth", digits=1)
     sizes = experiment.run(
         "runs", cell, stream=streams, model=["EDW"], block_size=[500, 1000, 2000]

@@ -94,6 +94,10 @@ class AUE2Classifier(BlockEnsemble):
     def _default_estimator(self) -> HoeffdingTreeClassifier:
         return HoeffdingTreeClassifier(grace_period=100, delta=0.01)
 
+    def _learn(self, rows: Block) -> None:
+        check_memory(self, rows)
+        super()._learn(rows)
+
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         return 1 / (reference_error(block) + np.append(mean_squared_error(probas, block), 0))
 
@@ -104,13 +108,32 @@ class AUE2Classifier(BlockEnsemble):
         return train_all(self, [*members, candidate], block)
 
 
+def least_error(block: Block) -> float:
+    """About the MSE_r of a block with one odd row. It keeps inverse errors finite."""
+    return 1 / (len(block) + 8)
+
+
 def reference_error(block: Block) -> float:
-    """MSE_r, but no less than one odd row would make it, so that weights stay finite."""
-    return max(random_guess_error(block), 1 / (len(block) + 8))
+    """MSE_r, but no less than `least_error`."""
+    return max(random_guess_error(block), least_error(block))
+
+
+def check_memory(ensemble: Any, rows: Block) -> None:
+    """Refuse rows that the trees have no room for, before they learn any part of the call."""
+    if rows.n_classes > ensemble._n_classes or (rows.arity > ensemble._arity).any():
+        for tree in _limited_trees(ensemble, ensemble._members[-1:]):
+            tree._check_block(rows)
 
 
 def train_all(ensemble: Any, members: list[Any], block: Block) -> list[Any]:
     """Let every member learn the block, each within its share of the memory limit."""
-    if isinstance(members[-1], EngineClassifier):
-        members[-1]._limit_memory(ensemble.max_memory_mb / ensemble.n_estimators)
+    _limited_trees(ensemble, members)
     return update_members(ensemble, members, block, ensemble.n_jobs)
+
+
+def _limited_trees(ensemble: Any, members: list[Any]) -> list[EngineClassifier]:
+    """Give the members that are incremental trees their share of the memory, and return them."""
+    trees = [member for member in members if isinstance(member, EngineClassifier)]
+    for tree in trees:
+        tree._limit_memory(ensemble.max_memory_mb / ensemble.n_estimators)
+    return trees

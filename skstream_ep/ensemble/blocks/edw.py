@@ -1,4 +1,7 @@
-"""The ensemble with dynamic weighting (Wang Le, Han Meng et al. 2022)."""
+"""The ensemble with dynamic weighting (Wang Le, Han Meng et al. 2022).
+
+The paper's formulas are lost; these are reconstructed from its prose.
+"""
 
 from typing import Any
 
@@ -7,28 +10,39 @@ import numpy as np
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel
 from skstream_ep._utils.parameters import FRACTION, StrOptions
-from skstream_ep.ensemble.blocks.aue2 import AUE2Classifier, reference_error, train_all
+from skstream_ep.ensemble.blocks.aue2 import (
+    AUE2Classifier,
+    check_memory,
+    least_error,
+    reference_error,
+    train_all,
+)
 from skstream_ep.ensemble.blocks.loop import BlockEnsemble, heaviest
 from skstream_ep.trees.incremental.gaussian import GaussianTreeClassifier
-from skstream_ep.trees.incremental.leaves import largest
 
 
 class EDWClassifier(BlockEnsemble):
-    """Small incremental trees of different ages, charged only for the rows they get wrong.
+    """Ensemble with dynamic weighting: small incremental trees of different ages.
 
-    With ISE the mean of max(0, 1 - 2 p(y|x))^2 over a member's misclassified rows, counting the
-    others as 0, it weighs theta / (MSE_r + ISE) + (1 - theta) (MSE_r - ISE), and no less than 0.
-    The block's new member has ISE = 0. These formulas are reconstructed from the paper's prose.
+    On each block a new tree replaces the one of least weight, and then all learn the block. A tree
+    weighs theta times its accuracy weight plus 1 - theta times its performance weight::
+
+        accuracy    = 1 / (MSE_r + ISE)
+        performance = MSE_r / MSE * age / (age + 1)
+
+    MSE is its mean squared error on the block, MSE_r that of random guessing, and its age is in
+    blocks. ISE charges only wrong answers: it is the mean of max(0, 1 - 2 p(y|x))^2, with 0 for the
+    rows predicted right. The new tree has ISE = 0 and the best member's MSE_r / MSE.
 
     Parameters
     ----------
     estimator : classifier with `partial_fit`, default=None
-        The member. By default `GaussianTreeClassifier(grace_period=100)`.
+        The member. By default `GaussianTreeClassifier()`.
     theta : float, default=0.5
-        The share of the weight that is inverse to the error, rather than linear in it.
-    eviction : {"error", "weight"}, default="error"
-        Who makes way for the new member: the one that misclassified most of the block, or the one
-        of least weight. ISE spares a member that hedges, so "weight" drops trees as they grow sure.
+        The accuracy weight's share of the weight.
+    eviction : {"weight", "error"}, default="weight"
+        Who makes way for the new member: the one of least weight, as in the paper, or the one that
+        misclassified most of the block.
     n_estimators : int, default=10
         The most members.
     block_size : int, default=None
@@ -57,6 +71,20 @@ class EDWClassifier(BlockEnsemble):
         The members' total size, greatest depth and weighted importances, if they are trees.
     n_blocks_, n_rows_ : int
         The blocks and rows learned.
+
+    References
+    ----------
+    L. Wang, M. Han, X. Li, N. Zhang and H. Cheng, "Ensemble Classification Algorithm Based on
+    Dynamic Weighting Function", Journal of Computer Applications 42(4), 2022. The formulas are
+    reconstructed from its prose.
+
+    Examples
+    --------
+    >>> from skstream_ep import EDWClassifier
+    >>> from skstream_ep.streams import SEA
+    >>> model = EDWClassifier().fit(*SEA().take(20_000))
+    >>> len(model.estimators_), model.score(*SEA(random_state=1).take(1000)) > 0.9
+    (10, True)
     """
 
     _parameter_constraints: dict[str, list[Any]] = {
@@ -74,7 +102,7 @@ class EDWClassifier(BlockEnsemble):
         *,
         n_estimators: int = 10,
         theta: float = 0.5,
-        eviction: str = "error",
+        eviction: str = "weight",
         block_size: int | None = None,
         max_memory_mb: float = 32,
         categorical_features: Any = None,
@@ -84,34 +112,58 @@ class EDWClassifier(BlockEnsemble):
         self._keep_parameters(locals())
 
     def _default_estimator(self) -> GaussianTreeClassifier:
-        return GaussianTreeClassifier(grace_period=100)
+        return GaussianTreeClassifier()
+
+    def _start(self) -> None:
+        super()._start()
+        self._ages = self._mistakes = np.empty(0)
+
+    def _learn(self, rows: Block) -> None:
+        check_memory(self, rows)
+        super()._learn(rows)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
-        errors, self._mistakes = np.zeros((2, len(probas) + 1))
-        _sum_costs(probas, block.y, block.weight, errors, self._mistakes)
+        mse, ise, self._mistakes = errors = np.zeros((3, len(probas) + 1))  # the new tree's are 0
+        _add_errors(probas, block.y, block.weight, mse, ise, self._mistakes)
         errors /= block.weight.sum()
-        reference = reference_error(block)
-        weights = self.theta / (reference + errors) + (1 - self.theta) * (reference - errors)
-        return np.maximum(weights, 0)
+        guessing = reference_error(block)
+        skill = guessing / (mse + least_error(block))
+        skill[-1] = skill[:-1].max(initial=1)
+        skill[:-1] *= self._ages / (self._ages + 1)
+        return self.theta / (guessing + ise) + (1 - self.theta) * skill
 
     def _select(self, weights: np.ndarray) -> np.ndarray:
+        merits = weights.copy()
         if self.eviction == "error":
-            weights = np.argsort(np.lexsort((weights, -self._mistakes)))
-        return heaviest(np.append(weights[:-1], np.inf), self.n_estimators)
+            merits[np.lexsort((weights, -self._mistakes))] = np.arange(len(weights))
+        merits[-1] = np.inf
+        kept = heaviest(merits, self.n_estimators)
+        self._ages = np.append(self._ages, 0)[kept] + 1
+        return kept
 
     def _train(self, members: list[Any], candidate: Any, block: Block) -> list[Any]:
         return train_all(self, [*members, candidate], block)
 
 
 @kernel
-def _sum_costs(
-    probas: np.ndarray, y: np.ndarray, weight: np.ndarray, costs: np.ndarray, mistakes: np.ndarray
+def _add_errors(
+    probas: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    mse: np.ndarray,
+    ise: np.ndarray,
+    mistakes: np.ndarray,
 ) -> None:
+    """Sum each member's errors over the rows. A tie goes to the first class, as in `predict`."""
     for member in range(len(probas)):
-        cost = wrong = 0.0
+        squares = charges = misses = 0.0
         for row in range(len(y)):
-            proba = probas[member, row]
-            charged = weight[row] * (largest(proba) != y[row])
-            cost += charged * max(1 - 2 * proba[y[row]], 0.0) ** 2
-            wrong += charged
-        costs[member], mistakes[member] = cost, wrong
+            proba, is_wrong = probas[member, row, y[row]], False
+            for label in range(probas.shape[2]):
+                other = probas[member, row, label]
+                is_wrong |= (other > proba) | ((other == proba) & (label < y[row]))
+            squares += weight[row] * (1 - proba) * (1 - proba)
+            shortfall = max(1 - 2 * proba, 0.0)
+            charges += weight[row] * is_wrong * shortfall * shortfall
+            misses += weight[row] * is_wrong
+        mse[member], ise[member], mistakes[member] = squares, charges, misses

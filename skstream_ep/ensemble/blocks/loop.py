@@ -99,9 +99,9 @@ class BlockEnsemble(BlockClassifier):
     def _vote(self, X: np.ndarray) -> np.ndarray:
         """Return the ensemble's probabilities for at most a few thousand rows."""
         total = np.zeros((len(X), self._n_classes))
-        for member, share in zip(self._members, self._shares(), strict=True):
+        for member, share in zip(self._members, self._shares().tolist(), strict=True):
             if share > 0:
-                total += share * member_proba(member, X, self._n_classes)
+                _add_proba(member, X, share, total)
         return total
 
     @property
@@ -159,14 +159,18 @@ class BlockEnsemble(BlockClassifier):
         return n_rows * len(self._members) * self._seconds_per_vote
 
     def _member_probas(self, X: np.ndarray) -> np.ndarray:
-        probas = np.empty((len(self._members), len(X), self._n_classes))
-
-        def fill(proba: np.ndarray, member: Any) -> None:
-            proba[:] = member_proba(member, X, self._n_classes)
-
-        tasks = list(zip(probas, self._members, strict=True))
-        run_tasks(fill, tasks, self.n_jobs, self._seconds_to_predict(len(X)), on_threads=True)
+        probas = np.zeros((len(self._members), len(X), self._n_classes))
+        tasks = [(m, X, 1.0, proba) for m, proba in zip(self._members, probas, strict=True)]
+        seconds = self._seconds_to_predict(len(X))
+        run_tasks(_add_proba, tasks, self.n_jobs, seconds, on_threads=True)
         return probas
+
+
+def _add_proba(member: Any, X: np.ndarray, share: float, total: np.ndarray) -> None:
+    if hasattr(member, "_add_proba"):  # it needs no array of its own
+        member._add_proba(member._visible(X), share, total)
+    else:
+        total += share * member_proba(member, X, total.shape[1])
 
 
 def block_seed(seed: int, index: int) -> int:

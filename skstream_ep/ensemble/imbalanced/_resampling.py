@@ -8,18 +8,16 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import pairwise_distances_argmin
 
 from skstream_ep._data.block import Block
 from skstream_ep._data.columns import Columns, named_columns
 from skstream_ep._data.labels import Labels
-from skstream_ep._utils.internals import InvalidParameterError
+from skstream_ep._utils.internals import InvalidParameterError, resample_unchecked
 from skstream_ep.neighbours.parzen import Scaling
 
 SMOTE_NEIGHBOURS = 5
-FILLER = -1  # the class of rows that a sampler is to leave alone
 
 Sampled = tuple[Block, np.ndarray]
 
@@ -37,11 +35,13 @@ def smote(rows: Block, targets: dict[int, int], state: np.random.RandomState) ->
     points = _points(scaling, rows.X[short], rows.arity)
     # Neighbours are found on the scaled columns; the values beside them are interpolated too.
     table = np.column_stack([points, _filled(rows.X[short], scaling)])
-    # SMOTE refuses a single class, and warns when most rows have a class of their own.
-    table = np.pad(table, ((0, len(targets) + 2), (0, 0)))
-    labels = np.append(rows.y[short], np.full(len(targets) + 2, FILLER))
-    sampler = SMOTE(sampling_strategy=targets, k_neighbors=_Neighbours(n_features))
-    table, y = (part[len(labels) :] for part in _resampled(sampler, table, labels, state))
+    sampler, counts = (
+        SMOTE(k_neighbors=_Neighbours(n_features), random_state=state),
+        np.bincount(rows.y),
+    )
+    extra = {c: target - counts[c] for c, target in targets.items()}
+    table, y = resample_unchecked(sampler, extra, table, rows.y[short])
+    table, y = table[len(short) :], y[len(short) :]
     parents = short[_nearest_of_class(table[:, :n_features], y, points, rows.y[short])]
     synthetic = _like(rows.take(parents), table[:, n_features:])
     return Block.join([rows, synthetic]), np.concatenate([np.arange(len(rows)), parents])
@@ -51,14 +51,9 @@ def under_sample(rows: Block, targets: dict[int, int], state: np.random.RandomSt
     """Keep that many rows, at random, of each class of `targets`."""
     from imblearn.under_sampling import RandomUnderSampler
 
-    sampler = RandomUnderSampler(sampling_strategy=targets)
-    classes = np.full(rows.n_classes, FILLER)
-    classes[list(targets)] = list(targets)
-    labels = np.append(classes[rows.y], FILLER)  # it refuses a single class
-    _resampled(sampler, labels[:, None], labels, state)
-    kept = sampler.sample_indices_[sampler.sample_indices_ < len(rows)]
-    kept = kept[rows.y[kept].argsort(kind="stable")]
-    return rows.take(kept), kept
+    sampler = RandomUnderSampler(random_state=state)
+    resample_unchecked(sampler, targets, rows.y[:, None], rows.y)
+    return rows.take(sampler.sample_indices_), sampler.sample_indices_
 
 
 def sets_own_sizes(sampler: Any) -> bool:
@@ -123,12 +118,6 @@ class _Neighbours(BaseEstimator):
         return distances.argsort(axis=1, kind="stable")[:, : SMOTE_NEIGHBOURS + 1]
 
     kneighbors_graph = None  # imbalanced-learn looks for the name only
-
-
-def _resampled(sampler: Any, X: np.ndarray, y: np.ndarray, state: np.random.RandomState) -> Any:
-    sampler.random_state = state
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        return sampler.fit_resample(X, y)
 
 
 def _runs_users_code(sampler: Any) -> bool:
