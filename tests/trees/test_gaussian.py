@@ -22,9 +22,9 @@ def test_a_tie_splits_when_the_bound_falls_below_the_threshold(n_classes, alpha)
 
 
 def test_a_lead_splits_when_it_passes_the_bound():
-    x = np.arange(5000) % 2
-    y = x ^ (np.arange(5000) // 2 % 20 < 9)  # 55% right
+    x = np.arange(10_000) % 2
+    y = x ^ (np.arange(10_000) // 2 % 20 < 9)  # 55% right
     needed = 2 * (norm.ppf(0.95) / 4 / (1 - entropy([0.45, 0.55], base=2))) ** 2
-    x, y = np.tile(x, 2), np.tile(y, 2)
-    n_rows = rows_at_first_split(GaussianTreeClassifier(grace_period=40), 1.0 * x[:, None], y, 40)
+    model = GaussianTreeClassifier(grace_period=40, categorical_features=[0])
+    n_rows = rows_at_first_split(model, x[:, None], y, 40)
     assert n_rows == pytest.approx(needed, rel=0.1)
