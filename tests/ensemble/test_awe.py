@@ -5,7 +5,7 @@ from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
-from skstream_ep import AWEClassifier, C45Classifier
+from skstream_ep import AUE2Classifier, AWEClassifier, C45Classifier, DWMILClassifier
 from skstream_ep.streams import Hyperplane
 from tests.ensemble.block_streams import concept_blocks, learned, score_on
 
@@ -84,3 +84,27 @@ def test_it_does_not_collapse_on_long_runs_of_one_class(shared):
         scores.append(model.score(X[rows], y[rows]))
         model.partial_fit(X[rows], y[rows])
     assert np.mean(scores) >= 0.9
+
+
+@pytest.mark.parametrize("kind", [AWEClassifier, AUE2Classifier, DWMILClassifier])
+def test_predicting_first_changes_nothing_that_is_learned(kind):
+    plain, asked = kind(random_state=0), kind(random_state=0)
+    for index, (X, y) in enumerate(concept_blocks([0, 0, 1, 1, 1, 2, 2, 2, 2])):
+        y[:5] = 2 if index >= 7 else 0  # a late class
+        if index:
+            shown = X[::-1].copy() if index % 3 == 2 else X
+            asked.predict_proba(shown)
+            shown[:] = X  # as when the caller refills one array
+        np.testing.assert_array_equal(
+            asked.partial_fit(X, y).weights_, plain.partial_fit(X, y).weights_
+        )
+
+
+def test_members_look_once_at_rows_that_are_predicted_and_then_learned(monkeypatch):
+    *blocks, (X, y) = concept_blocks([0] * 4)
+    model, looks = learned(AUE2Classifier(GaussianNB()), blocks), []
+    answer = GaussianNB.predict_proba
+    monkeypatch.setattr(GaussianNB, "predict_proba", lambda *a: looks.append(1) or answer(*a))
+    model.predict(X)
+    model.partial_fit(X, y)
+    assert len(looks) == 3

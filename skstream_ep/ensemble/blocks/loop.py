@@ -11,6 +11,7 @@ from skstream_ep._utils.parallel import in_tiles, run_tasks
 from skstream_ep._utils.parameters import CLASSIFIER, COUNT, N_JOBS
 from skstream_ep.base import BlockClassifier, reads_model
 from skstream_ep.drift.log import DriftLog
+from skstream_ep.ensemble.blocks import _answers
 from skstream_ep.members.training import as_shown, fit_members, member_proba, new_member
 from skstream_ep.trees.inspection import ensemble_properties
 
@@ -80,7 +81,8 @@ class BlockEnsemble(BlockClassifier):
 
     def _test(self, block: Block) -> np.ndarray:
         """Return the members' probabilities for rows that they have not learned."""
-        return self._member_probas(block.X)
+        probas = _answers.take(self, self._members, block)
+        return self._member_probas(block.X) if probas is None else probas
 
     def _combine(self, probas: np.ndarray) -> np.ndarray:
         """The ensemble's answer from its members', as the search for drift sees it."""
@@ -98,6 +100,12 @@ class BlockEnsemble(BlockClassifier):
 
     def _vote(self, X: np.ndarray) -> np.ndarray:
         """Return the ensemble's probabilities for at most a few thousand rows."""
+        # Where members read the user's own values, equal codes need not mean equal rows.
+        n_answers = len(self._members) * self._n_classes
+        if _answers.are_worth_keeping(X, n_answers) and not self._columns.keeps_all:
+            probas = self._member_probas(X)
+            _answers.keep(self, self._members, X, probas)
+            return np.einsum("m,mrc->rc", self._shares(), probas)
         total = np.zeros((len(X), self._n_classes))
         for member, share in zip(self._members, self._shares().tolist(), strict=True):
             if share > 0:
@@ -142,6 +150,7 @@ class BlockEnsemble(BlockClassifier):
     def _forget_categories(self, stale: StaleCodes) -> None:
         for member in self._members:
             member._forget_categories(stale)
+        self._members = [*self._members]  # their kept answers no longer hold
 
     def _estimator(self) -> Any:
         estimator = getattr(self, "estimator", None)
