@@ -13,6 +13,8 @@ from skstream_ep.threshold._goals import MAX_ROWS, MIN_ROWS, Cut
 from skstream_ep.threshold._history import ScoredRows, ScoreLog
 
 ALERTS_KEPT = 100  # the scores kept are enough to expect so many alerts
+CALLS_KEPT = 5  # and to span so many calls, however long
+OWN_CUT_ALERTS = 10  # unlabelled rows that expect so many alerts set their cut alone
 MIN_ALERTS = 5  # expected in the shortest stretch that is tested for a change
 SIGNIFICANCE = 3.0  # standard errors by which a stretch must miss the rate
 REPAID_OVER = 50  # alerts, over which a surplus or a shortfall is made good
@@ -83,6 +85,8 @@ class AlertBudget:
             n_ahead=self.n_ahead + len(scores),
             is_adapting=True,
         )
+        if len(scores) >= self._rows_for(OWN_CUT_ALERTS, 1, MAX_ROWS):
+            return replace(budget.reviewed(), cut=_quantile(scores, self.rate), correction=0.0)
         return budget.reviewed(follows_newest=True)._charged(scores)
 
     def with_labelled(self, scores: np.ndarray) -> "AlertBudget":
@@ -113,7 +117,9 @@ class AlertBudget:
         if not (self.log.is_due() or (self.cut is None and len(self.log.old) + n_new)):
             return self
         rows = self.log.rows()
-        n_rows = self.window_size or self._rows_for(ALERTS_KEPT, max(MIN_ROWS, n_new), MAX_ROWS)
+        n_rows = self.window_size or self._rows_for(
+            ALERTS_KEPT, max(MIN_ROWS, CALLS_KEPT * n_new), MAX_ROWS
+        )
         if follows_newest:
             n_rows = _steady_stretch(rows.scores[-n_rows:], self.rate, n_new)
         odds = self.rate / (1 - self.rate) * math.exp(-self.correction)

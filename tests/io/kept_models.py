@@ -25,6 +25,8 @@ from skstream_ep import (
     AWEClassifier,
     HoeffdingTreeClassifier,
     MultiHorizonClassifier,
+    OzaBagClassifier,
+    OzaBoostClassifier,
     SlidingWindowClassifier,
     StreamFeatures,
     StreamPipeline,
@@ -107,6 +109,15 @@ def _small(kind):
 RECIPES = {kind.__name__: (_small(kind), plain_table, 1330) for kind in CLASSIFIERS} | {
     "default-on-business": (_small(MultiHorizonClassifier), business_table, 1330),
     "default-on-sparse": (_small(MultiHorizonClassifier), sparse_table, 430),
+    "tree-with-exact-splits": (
+        HoeffdingTreeClassifier(
+            numeric_splits="exact", nominal_splits="multiway", leaf_prediction="histogram"
+        ),
+        plain_table,
+        730,
+    ),
+    "bagging-with-adwin": (make(OzaBagClassifier, n_estimators=2, adwin=True), plain_table, 730),
+    "boosting-with-adwin": (make(OzaBoostClassifier, n_estimators=2, adwin=True), plain_table, 730),
     "command": (None, plain_table, 1330),  # made by `skstream-ep learn`
     "retiring-codes": (make(AWEClassifier, n_estimators=2, block_size=700), identifier_table, 4530),
     "foreign-member": (SlidingWindowClassifier(GaussianNB(), block_size=200), number_table, 330),

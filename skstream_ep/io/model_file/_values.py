@@ -112,6 +112,12 @@ def _pandas_array_parts(cells: Any) -> tuple[str, list[Any]]:
     return str(cells.dtype), np.asarray(cells.astype(object)).tolist()
 
 
+def _pandas_array(dtype: str, items: list[Any]) -> Any:
+    if isinstance(pd.api.types.pandas_dtype(dtype), np.dtype):  # "str", before pandas 3
+        return _object_array((len(items),), items)
+    return pd.array(items, dtype=dtype)
+
+
 def _arrow_bytes(table: Any) -> list[np.ndarray]:
     import pyarrow as pa
 
@@ -185,7 +191,7 @@ KINDS = {
         lambda v: (v.tz_convert(None).to_numpy(), v.tz),
         lambda utc, zone: pd.DatetimeIndex(utc).tz_localize("UTC").tz_convert(zone).array,
     ),
-    "pandas array": Kind(_pandas_array_parts, lambda dtype, items: pd.array(items, dtype=dtype)),
+    "pandas array": Kind(_pandas_array_parts, _pandas_array),
     "pandas arrow array": Kind(
         lambda v: _arrow_bytes({"cells": v.__arrow_array__()}),
         lambda stream: pd.arrays.ArrowExtensionArray(_arrow_table(stream).column(0)),
