@@ -36,9 +36,9 @@ class BCEPClassifier(PatternClassifier):
     coverage : int, default=4
         A pattern is kept only if it covers a row of its class that fewer than this many stronger
         patterns cover.
-    smoothing : float, default=5
+    smoothing : float, default=1
         How many rows, shared among the classes by their sizes, are added to each itemset's count.
-    max_length : int, default=4
+    max_length : int, default=2
         The most items in a pattern, up to 8.
     discretizer : {"hybrid", "mdlp", "quantile", "snapped"}, default="hybrid"
         Where numeric columns are cut. "hybrid" takes MDLP's best few cuts, and quantiles in the
@@ -103,8 +103,8 @@ class BCEPClassifier(PatternClassifier):
         min_support: float = 0.01,
         min_growth: float = 5.0,
         coverage: int = 4,
-        smoothing: float = 5.0,
-        max_length: int = 4,
+        smoothing: float = 1.0,
+        max_length: int = 2,
         discretizer: str = "hybrid",
         n_bins: int = 3,
         max_candidates: int = 80_000,

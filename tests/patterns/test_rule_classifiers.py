@@ -174,7 +174,9 @@ def test_cpar_stops_at_its_budget_and_says_so():
 @tables
 def test_bcep_multiplies_the_patterns_that_cover_a_row(seed, n_classes):
     X, y = random_table(seed, 400, 5, n_classes)
-    model = BCEPClassifier(min_growth=2, coverage=10**6).fit(X[:200], y[:200])
+    model = BCEPClassifier(min_growth=2, max_length=4, smoothing=5, coverage=10**6).fit(
+        X[:200], y[:200]
+    )
     essential = essential_patterns(X[:200], y[:200], 0.01, 2, 4, complements=False)
     long = {
         key for key, (support, _) in essential.items() if support * (y[:200] == key[1]).sum() > 4.5
