@@ -97,6 +97,10 @@ class Categories:
             codes[start:stop] = learned._admit(indices[start:stop], distinct)
         return learned, codes, freed
 
+    def is_roomy(self, dtype: pd.CategoricalDtype) -> bool:
+        """Whether known values can be coded without noting when they were seen."""
+        return 2 * len(self) <= self.limit and len(dtype.categories) <= MAX_CATEGORIES
+
     def is_outgrown(self) -> bool:
         return len(self) - len(self.free) > self.tidy_at
 

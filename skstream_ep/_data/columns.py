@@ -17,8 +17,6 @@ from skstream_ep._utils.compiling import kernel
 MIN_MAGNITUDE, MAX_MAGNITUDE = 1e-151, 1e100  # squares and their sums neither vanish nor overflow
 FEW_VALUES = 10  # so few tiny ones may be the tail of an ordinary column
 
-_FLOAT = np.dtype(np.float64)
-
 Nominal = dict[int, tuple[np.ndarray, list[Any]]]  # by column, what `as_categories` returns
 
 # Set while a model runs members that read the user's own values: what the codes stand for now.
@@ -73,18 +71,6 @@ class Columns:
         if column in self.zones:
             return str(np.datetime64(round(threshold * 1000), "ms").astype(object))
         return repr(float(threshold)).removesuffix(".0")
-
-    def needs_no_coding(self, X: Any) -> bool:
-        """Whether X already is a coded matrix that passes every check: the way in for one row."""
-        return (
-            type(X) is np.ndarray
-            and X.dtype is _FLOAT
-            and X.shape[1:] == self.arity.shape
-            and not (self.names or self.categories or self.undecided or self.zones)
-            and X.flags.carray
-            and X.size > 0
-            and not _count_beyond(X, MAX_MAGNITUDE)
-        )
 
     def learn(
         self, table: Table, copy: bool = True, position: int | None = None
@@ -180,7 +166,7 @@ class Columns:
         for j in self.zones:
             if kind_of(table.column(j)) in ("number", "integer") and not np.isnan(X[:, j]).all():
                 raise ValueError(f"Column {self.name(j)!r} held dates, but now holds numbers.")
-        if _count_beyond(X, MAX_MAGNITUDE):
+        if count_beyond(X, MAX_MAGNITUDE):
             row, j = np.argwhere(np.abs(X) > MAX_MAGNITUDE)[0]
             raise ValueError(
                 f"Input X contains infinity or a value beyond {MAX_MAGNITUDE:g}: "
@@ -272,7 +258,8 @@ class Columns:
 
 
 @kernel
-def _count_beyond(X: np.ndarray, limit: float) -> int:
+def count_beyond(X: np.ndarray, limit: float) -> int:
+    """How many values are larger in size than `limit`."""
     count = 0
     for value in X.flat:
         count += abs(value) > limit

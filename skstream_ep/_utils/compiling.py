@@ -10,6 +10,7 @@ from numba.extending import is_jitted, register_jitable
 
 from skstream_ep._utils.internals import set_cache
 from skstream_ep._utils.kernel_cache import KernelCache
+from skstream_ep._utils.linking import INNER_OPTIONS, OUTER_OPTIONS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Index = int | np.integer  # an unsigned index spares numba its test for negative ones
@@ -18,7 +19,7 @@ Index = int | np.integer  # an unsigned index spares numba its test for negative
 def _compile(function: Any, **options: Any) -> Any:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     _note_options(function, options)
-    dispatcher = njit(**options)(function)
+    dispatcher = njit(**options, **OUTER_OPTIONS)(function)
     if is_jitted(dispatcher):
         with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
             set_cache(dispatcher, KernelCache(function))
@@ -59,7 +60,7 @@ def inner_kernel(function: Function, **options: Any) -> Function:
     # Left unset, `forceinline` is inherited, and the callee compiled again for each kind of caller.
     options = {"_nrt": False, "error_model": "numpy", "forceinline": False, **options}
     _note_options(function, options)
-    return register_jitable(**options)(function)
+    return register_jitable(**options, **INNER_OPTIONS)(function)
 
 
 def inlined_kernel(function: Function) -> Function:

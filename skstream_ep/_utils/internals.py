@@ -3,6 +3,7 @@
 # The public `signal` module converts handlers to and from enums, at ten times the cost.
 from _signal import getsignal, signal
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ import pandas as pd
 
 # numba has no public way to key its disk cache on a kernel's callees.
 from numba.core.caching import FunctionCache
+
+# Nor has it one to compile an inner kernel without building its machine code.
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.extending import _Intrinsic as Intrinsic
 from numba.core.serialize import dumps
 
@@ -26,16 +31,20 @@ from sklearn.utils._param_validation import (
 )
 
 __all__ = [
+    "Compiler",
     "FunctionCache",
     "HasMethods",
     "Interval",
     "Intrinsic",
     "InvalidParameterError",
+    "JITCodeLibrary",
     "Options",
     "RealNotInt",
     "StrOptions",
+    "category_codes",
     "column_groups",
     "dumps",
+    "frame_arrays",
     "getsignal",
     "resample_unchecked",
     "set_cache",
@@ -43,6 +52,9 @@ __all__ = [
     "validate_parameter_constraints",
     "validate_params",
 ]
+
+category_codes = attrgetter("_ndarray")  # `Categorical.codes` makes a read-only view each time
+_values_of = attrgetter("values")
 
 
 def set_cache(dispatcher: Any, cache: FunctionCache) -> None:
@@ -66,3 +78,10 @@ def column_groups(frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, Any]]:
     """
     for group in frame._mgr.blocks:
         yield group.mgr_locs.as_array, group.values
+
+
+def frame_arrays(frame: pd.DataFrame) -> tuple[list[Any], bytes]:
+    """The values of `column_groups` alone, and a key that is equal where the positions are."""
+    manager = frame._mgr
+    layout = manager.blknos.tobytes() + manager.blklocs.tobytes()
+    return list(map(_values_of, manager.blocks)), layout

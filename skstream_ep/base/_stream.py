@@ -15,6 +15,7 @@ from sklearn.utils import Tags, check_random_state
 from skstream_ep._data.block import Block, StaleCodes, without_codes
 from skstream_ep._data.columns import Columns
 from skstream_ep._data.labels import Labels, checked_weights, interleaving
+from skstream_ep._data.shortcut import coded_quickly
 from skstream_ep._data.table import Table, as_table, check_columns, empty_input, note_columns
 from skstream_ep._utils.estimators import input_form
 from skstream_ep._utils.guard import Change, check_usable, read_lock
@@ -58,6 +59,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
     _adjustable: Sequence[str] = ()  # parameters, beside n_jobs, that may change in mid-stream
     _keeps_rows = True  # if not, `_learn` may be handed the caller's own array
     _takes_sparse = False
+    _reads_for_itself = False  # set for a subclass that overrides `_coded` and `_block`
     _fits_in_one_block = False  # whether `fit` is a batch method, to which order means nothing
 
     _columns: Columns
@@ -66,6 +68,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
     _hidden: StaleCodes = {}  # codes that have passed to other values since they were learned
     _n_rows_seen = 0
     _checked_parameters: tuple[Any, ...] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._reads_for_itself = cls._coded is not StreamClassifier._coded
 
     @abstractmethod
     def _start(self) -> None:
@@ -164,8 +170,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _score(self, X: Any) -> np.ndarray:
         check_usable(self)
-        if self._takes_as_it_is(X):
-            return self._proba(X)
+        if (coded := self._shortcut(X, copy=False)) is not None:
+            return self._proba(coded)
         table = self._table(X)
         if not table.shape[0]:
             return np.empty((0, len(self._labels.codes)))
@@ -174,8 +180,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         columns, coded, _ = self._columns.learn(table)  # for this call, unseen values have codes
         return columns.in_use(self._proba, coded)
 
-    def _takes_as_it_is(self, X: Any) -> bool:
-        return not self._keeps_rows and self._columns.needs_no_coding(X)
+    def _shortcut(self, X: Any, copy: bool) -> np.ndarray | None:
+        if self._hidden or self._columns.keeps_all or self._reads_for_itself:
+            return None
+        return coded_quickly(X, self._columns, copy)
 
     def _encode(self, X: ArrayLike) -> Any:
         """Check and code rows that are not to be learned."""
@@ -222,8 +230,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         else:
             check_usable(self)
             self._check_parameters()
-            if sample_weight is None and self._takes_as_it_is(X):
-                return self._admit_coded(X, y, classes)
+            if sample_weight is None and (coded := self._shortcut(X, self._keeps_rows)) is not None:
+                return self._admit_coded(coded, y, classes)
             is_empty = isinstance(X, list | tuple) and not X
             table = as_table(np.empty((0, 1))) if is_empty else self._table(X)
             labels = self._labels

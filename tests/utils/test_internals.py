@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from imblearn.under_sampling import RandomUnderSampler
 
-from skstream_ep._utils.internals import resample_unchecked
+from skstream_ep._utils.internals import JITCodeLibrary, resample_unchecked
 
 PACKAGE = Path(__file__).resolve().parents[2] / "skstream_ep"
 DOOR = PACKAGE / "_utils" / "internals.py"
@@ -37,9 +37,22 @@ def test_the_name_exists(name):
 
 
 def test_pandas_keeps_its_columns_in_mgr_blocks():
-    (group,) = pd.DataFrame(np.eye(2, 3))._mgr.blocks
+    manager = pd.DataFrame(np.eye(2, 3))._mgr
+    (group,) = manager.blocks
+    assert (manager.blknos.tolist(), manager.blklocs.tolist()) == ([0, 0, 0], [0, 1, 2])
     assert group.mgr_locs.as_array.tolist() == [0, 1, 2]
     np.testing.assert_array_equal(group.values, np.eye(3, 2))
+
+
+def test_pandas_keeps_a_categoricals_codes_in_ndarray():
+    assert pd.Categorical(["b", None, "a"])._ndarray.tolist() == [1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    "name", ["_optimize_functions", "_optimize_final_module", "_finalize_final_module"]
+)
+def test_numba_builds_machine_code_in(name):
+    assert hasattr(JITCodeLibrary, name)
 
 
 def test_numba_keeps_a_kernels_cache_in_cache():
