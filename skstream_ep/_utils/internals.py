@@ -54,7 +54,7 @@ __all__ = [
 ]
 
 category_codes = attrgetter("_ndarray")  # `Categorical.codes` makes a read-only view each time
-_values_of = attrgetter("values")
+_values_of, _positions_of = attrgetter("values"), attrgetter("mgr_locs")
 
 
 def set_cache(dispatcher: Any, cache: FunctionCache) -> None:
@@ -80,8 +80,10 @@ def column_groups(frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, Any]]:
         yield group.mgr_locs.as_array, group.values
 
 
-def frame_arrays(frame: pd.DataFrame) -> tuple[list[Any], bytes]:
-    """The values of `column_groups` alone, and a key that is equal where the positions are."""
-    manager = frame._mgr
-    layout = manager.blknos.tobytes() + manager.blklocs.tobytes()
-    return list(map(_values_of, manager.blocks)), layout
+def frame_arrays(frame: pd.DataFrame) -> tuple[list[Any], list[Any]]:
+    """The values of `column_groups`, and objects that stand for their positions.
+
+    Frames cut from one frame share those objects, which compare by identity.
+    """
+    groups = frame._mgr.blocks
+    return list(map(_values_of, groups)), list(map(_positions_of, groups))

@@ -170,7 +170,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _score(self, X: Any) -> np.ndarray:
         check_usable(self)
-        if (coded := self._shortcut(X, copy=False)) is not None:
+        if (coded := self._shortcut(X, to_learn=False)) is not None:
             return self._proba(coded)
         table = self._table(X)
         if not table.shape[0]:
@@ -180,10 +180,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         columns, coded, _ = self._columns.learn(table)  # for this call, unseen values have codes
         return columns.in_use(self._proba, coded)
 
-    def _shortcut(self, X: Any, copy: bool) -> np.ndarray | None:
+    def _shortcut(self, X: Any, to_learn: bool) -> np.ndarray | None:
         if self._hidden or self._columns.keeps_all or self._reads_for_itself:
             return None
-        return coded_quickly(X, self._columns, copy)
+        return coded_quickly(self, X, to_learn)
 
     def _encode(self, X: ArrayLike) -> Any:
         """Check and code rows that are not to be learned."""
@@ -230,7 +230,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         else:
             check_usable(self)
             self._check_parameters()
-            if sample_weight is None and (coded := self._shortcut(X, self._keeps_rows)) is not None:
+            if sample_weight is None and (coded := self._shortcut(X, to_learn=True)) is not None:
                 return self._admit_coded(coded, y, classes)
             is_empty = isinstance(X, list | tuple) and not X
             table = as_table(np.empty((0, 1))) if is_empty else self._table(X)

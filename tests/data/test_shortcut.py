@@ -23,12 +23,12 @@ def frame(n_rows, seed):
 @pytest.mark.parametrize("size", [1, 40])
 def test_slices_of_a_frame_are_coded_as_by_the_long_way(seed, size):
     X = frame(3000, seed)
-    columns = HoeffdingTreeClassifier().fit(X[:1500], np.zeros(1500))._columns
+    model = HoeffdingTreeClassifier().fit(X[:1500], np.zeros(1500))
     n_quick = 0
     for start in range(1500, 2500, 40):
         rows = X[start : start + size]
-        if (quick := coded_quickly(rows, columns, copy=False)) is not None:
-            np.testing.assert_array_equal(quick, columns.learn(as_table(rows))[1])
+        if (quick := coded_quickly(model, rows, to_learn=True)) is not None:
+            np.testing.assert_array_equal(quick, model._columns.learn(as_table(rows))[1])
             n_quick += 1
     assert n_quick >= 15
 

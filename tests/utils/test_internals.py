@@ -37,9 +37,7 @@ def test_the_name_exists(name):
 
 
 def test_pandas_keeps_its_columns_in_mgr_blocks():
-    manager = pd.DataFrame(np.eye(2, 3))._mgr
-    (group,) = manager.blocks
-    assert (manager.blknos.tolist(), manager.blklocs.tolist()) == ([0, 0, 0], [0, 1, 2])
+    (group,) = pd.DataFrame(np.eye(2, 3))._mgr.blocks
     assert group.mgr_locs.as_array.tolist() == [0, 1, 2]
     np.testing.assert_array_equal(group.values, np.eye(3, 2))
 
