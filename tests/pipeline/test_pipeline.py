@@ -23,6 +23,7 @@ from sklearn.feature_selection import VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
@@ -323,9 +324,9 @@ def test_metadata_is_routed_as_in_scikit_learns_pipeline(name):
         theirs = clone(Pipeline(ours.steps)).fit(X, y, **given)
         assert_array_equal(ours.fit(X, y, **given).predict_proba(X), theirs.predict_proba(X))
         assert ours.score(X, RARE, **given) == np.average(ours.predict(X) == RARE, weights=weight)
-        if name is True:
-            folds = [cross_val_score(each, X, RARE, params=given, cv=2) for each in (ours, theirs)]
-            assert_array_equal(*folds)
+        search = {"scoring": get_scorer("accuracy").set_score_request(sample_weight=False), "cv": 2}
+        folds = [cross_val_score(each, X, RARE, params=given, **search) for each in (ours, theirs)]
+        assert_array_equal(*folds)
         streamed = clone(ours)
         for rows in np.split(np.arange(1000), 4):
             streamed.partial_fit(X[rows], y[rows], [0, 1], **dict.fromkeys(given, weight[rows]))

@@ -90,6 +90,7 @@ class Roles:
         """The role of a class or function, or None if a model file cannot name it."""
         name, module = getattr(thing, "__name__", ""), getattr(thing, "__module__", None)
         module = "numpy" if isinstance(thing, np.ufunc) else module or ""
+        module = "sklearn" if module == "_loss" else module  # as scikit-learn 1.6 compiles it
         role = name if module.startswith(OUR_FOLDERS) else _public_path(module, name)
         return next((r for r in (role, f"trusted.{name}") if self.find(r) is thing), None)
 
