@@ -7,6 +7,7 @@ import numpy as np
 from skstream_ep._data.block import Block
 from skstream_ep._utils.parallel import run_tasks
 from skstream_ep.patterns._base import Opinion
+from skstream_ep.patterns._bits import WORD
 from skstream_ep.patterns._display import Voter
 from skstream_ep.patterns._items import by_column
 from skstream_ep.patterns.ceep import CEEPClassifier
@@ -26,16 +27,16 @@ def train_candidate(member: CEEPClassifier, rows: Block, old_errors: np.ndarray)
 
 
 def adjust_members(
-    members: Sequence[CEEPClassifier], rows: Block, n_jobs: int | None
+    members: Sequence[CEEPClassifier], rows: Block, n_tested: int, n_jobs: int | None
 ) -> tuple[list[CEEPClassifier], np.ndarray]:
-    """Return the members adjusted to the rows, and their probabilities from before.
+    """Return the members adjusted to the rows, and what they made of the last `n_tested` before.
 
-    These are of shape (members, classes, rows).
+    That is their probabilities, of shape (members, classes, rows).
     """
     tiles, counts = list(by_column(rows.X)), rows.class_weights()
-    tasks = [(member, rows, tiles, counts) for member in members]
+    tasks = [(member, rows, n_tested, tiles, counts) for member in members]
     results = run_tasks(_adjust, tasks, n_jobs, 2e-7 * len(rows) * len(members))
-    probas = np.array([proba for _, proba in results]).reshape(-1, rows.n_classes, len(rows))
+    probas = np.array([proba for _, proba in results]).reshape(-1, rows.n_classes, n_tested)
     return [member for member, _ in results], probas
 
 
@@ -52,13 +53,13 @@ def voters(members: Sequence[CEEPClassifier], shares: np.ndarray) -> list[Voter]
 
 
 def _adjust(
-    member: CEEPClassifier, rows: Block, tiles: list[np.ndarray], counts: np.ndarray
+    member: CEEPClassifier, rows: Block, n_tested: int, tiles: list[np.ndarray], counts: np.ndarray
 ) -> tuple[CEEPClassifier, np.ndarray]:
-    bits = member._bits(tiles)
-    scores = member._scores(bits, rows.n_classes)
-    proba = member._opinion_from(scores, len(rows)).proba
+    bits, first = member._bits(tiles), (len(rows) - n_tested) // WORD
+    scores = member._scores(np.ascontiguousarray(bits[:, first:]), rows.n_classes)
+    proba = member._opinion_from(scores, len(rows) - first * WORD).proba[:, -n_tested:]
     member._count(counts)
-    member._adjust(bits, rows, is_first=False, scores=scores)
+    member._adjust(bits, rows, is_first=False, scores=None if first else scores)
     member.n_blocks_ += 1
     member.n_rows_ += len(rows)
     return member, proba

@@ -72,7 +72,7 @@ class CEEPCEClassifier(BlockEnsemble):
         `min_growth` is "all".
     delta : float, default=3
         The size of the first round's change in pattern weights.
-    max_rounds : int, default=4
+    max_rounds : int, default=2
         The most rounds of weighting on a block; the logistic rule takes one on each block after
         the first. 0 leaves the weights as they start.
     discretizer : {"hybrid", "mdlp", "quantile", "snapped"}, default="snapped"
@@ -168,7 +168,7 @@ class CEEPCEClassifier(BlockEnsemble):
         n_folds: int = 3,
         weight_rule: str = "logistic",
         delta: float = 3.0,
-        max_rounds: int = 4,
+        max_rounds: int = 2,
         discretizer: str = "snapped",
         n_bins: int = 6,
         one_sided: bool = False,
@@ -231,8 +231,9 @@ class CEEPCEClassifier(BlockEnsemble):
         for member in self._members:
             member._adopt(self._columns, self._labels)
             member.delta, member.max_rounds = self.delta, self.max_rounds
-        self._members, probas = adjust_members(self._members, self._completed(block), self.n_jobs)
-        return probas[:, :, -len(block) :].transpose(0, 2, 1)
+        rows = self._completed(block)
+        self._members, probas = adjust_members(self._members, rows, len(block), self.n_jobs)
+        return probas.transpose(0, 2, 1)
 
     def _weigh(self, block: Block, probas: np.ndarray) -> np.ndarray:
         self._candidate = super()._new_member()
