@@ -107,6 +107,7 @@ def _small(kind):
 
 # name -> the unfitted model, its table, and how many rows it learns: never a whole number of blocks
 RECIPES = {kind.__name__: (_small(kind), plain_table, 1330) for kind in CLASSIFIERS} | {
+    "MultiHorizonClassifier": (_small(MultiHorizonClassifier), plain_table, 4530),  # long memory
     "default-on-business": (_small(MultiHorizonClassifier), business_table, 1330),
     "default-on-sparse": (_small(MultiHorizonClassifier), sparse_table, 430),
     "tree-with-exact-splits": (
