@@ -13,8 +13,8 @@ from skstream_ep.io._categories import CategoryColumn
 from skstream_ep.io._dates import DateColumn
 from skstream_ep.io._java_dates import JavaDateColumn
 from skstream_ep.io._numbers import NumberColumn
-from skstream_ep.io._source import BATCH_CELLS, Chunk, TableFile, check_width, show
-from skstream_ep.io._text import TextReader, open_text, parse
+from skstream_ep.io._source import BATCH_CELLS, Chunk, check_width, show
+from skstream_ep.io._text import TextFile, parse
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -23,30 +23,29 @@ _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-class ArffFile(TableFile):
+class ArffFile(TextFile):
     def __init__(self, path: Path, encoding: str, missing: Collection[str]) -> None:
-        super().__init__(path)
-        self.encoding, self.missing, self.n_header_lines = encoding, missing, 0
+        super().__init__(path, encoding)
+        self.missing = missing
         self.omitted: list[str | None] = []  # what a sparse row means by leaving a column out
-        with open_text(path, encoding) as text:
-            self._read_header(text)
+        self.first_line = self._read_header() + 1
 
-    def _read_header(self, text: TextReader) -> None:
-        number = 0
-        while raw := text.line():
-            number, line = number + 1, raw.strip()
+    def _read_header(self) -> int:
+        """Return the line of @data."""
+        number, lines = 0, enumerate(map(str.strip, self.read()), 1)
+        for number, line in lines:
             if not line or line.lower().startswith(("%", "@relation")):
                 continue
             if line.lower().startswith("@data") and self.names:
-                self.n_header_lines = number
-                return
+                return number
             if not (attribute := _ATTRIBUTE.fullmatch(line)):
                 raise ValueError(f"line {number} should declare an @attribute: {show(line)}")
             name, kind = _unquote(attribute[1]), _tokens(attribute[2], number)
             while kind[:1] == ["{"] and "}" not in kind:
-                if not (raw := text.line()) or raw.lstrip().startswith("@"):
+                later, line = next(lines, (0, "@"))
+                if line.startswith("@"):
                     raise ValueError(f"line {number}: the values of {show(name)} lack a '}}'")
-                kind += _tokens(raw, number := number + 1)
+                kind += _tokens(line, later)
             self.declared[len(self.names)], omitted = self._declare(name, kind, number)
             self.names.append(name)
             self.omitted.append(omitted)
@@ -72,21 +71,19 @@ class ArffFile(TableFile):
         )
 
     def chunks(self) -> Generator[Chunk, None, None]:
-        width, line = len(self.names), self.n_header_lines + 1
-        with open_text(self.path, self.encoding) as text:
-            text.skip(self.n_header_lines)
-            for piece, share, lacks_line_end in text.pieces(width):
-                if (cells := _parse_regular(piece, width)) is not None:
-                    lines = np.arange(line, line := line + len(cells))
-                    yield Chunk(cells, lines, share, lacks_line_end)
-                    continue
-                rows, line = self._rows(piece, line), line + piece.count("\n")
-                while batch := list(islice(rows, max(BATCH_CELLS // width, 200))):
-                    numbers, values = zip(*batch, strict=True)
-                    columns = [pa.array(c, pa.string()) for c in zip(*values, strict=True)]
-                    cells = pa.table(columns, list(map(str, range(width))))
-                    is_open = lacks_line_end and numbers[-1] == line - 1
-                    yield Chunk(cells, np.array(numbers), share, is_open)
+        width, line = len(self.names), self.first_line
+        for piece in self.pieces(line, width):
+            cells = _parse_regular(piece, width)
+            first, line = line, line + (piece.count("\n") if cells is None else len(cells))
+            self.reached(line - 1)
+            if cells is not None:
+                yield Chunk(cells, np.arange(first, line))
+                continue
+            rows = self._rows(piece, first)
+            while batch := list(islice(rows, max(BATCH_CELLS // width, 200))):
+                numbers, values = zip(*batch, strict=True)
+                columns = [pa.array(c, pa.string()) for c in zip(*values, strict=True)]
+                yield Chunk(pa.table(columns, list(map(str, range(width)))), np.array(numbers))
 
     def _rows(self, piece: str, first_line: int) -> Iterator[tuple[int, list[str | None]]]:
         width = len(self.names)

@@ -16,7 +16,8 @@ from skstream_ep.io._source import blank_out, buffers_of, refuse, show
 FEW_VALUES = 20
 _MAX_REMEMBERED = 2000
 _KNOWN_ROWS = 100  # a spelling from earlier rows counts as at least so many
-_WORDS = re.compile(r"[^\d\s]{1,40}(?: [^\d\s]{1,40}){0,3}")
+_WORDS = re.compile(r"\S{1,40}(?: \S{1,40}){0,3}")
+_CODE = re.compile(r"[A-Za-z]{0,3}\d|(\D*\d){3}")
 _HASHED = (pa.int64(), pa.int32(), pa.float64(), pa.bool_())  # quicker than their text
 _NO_WORDS = pd.CategoricalDtype(pd.Index([], dtype=object))
 _UNLESS = "If they differ, name the column in `categorical`"
@@ -29,6 +30,8 @@ class CategoryColumn:
     While the values are few, the dtype changes only for a new one. `allowed` are declared values.
     With `words_only`, many different numbers mean that the column has changed its type.
     """
+
+    kind = "category"
 
     def __init__(
         self,
@@ -136,16 +139,21 @@ class Spellings:
         for word in sorted((w for w in n_rows if w not in known), key=lambda w: -n_rows[w]):
             if not (gist := _gist(word)):
                 continue
-            if spellings := self._by_gist.setdefault(gist, []):
-                usual = spellings[0]
-                n_usual = max(n_rows.get(usual, 0), _KNOWN_ROWS * (usual in known))
-                if usual in self._unused or n_rows[word] <= 1 + n_usual**0.5 / 2:
-                    strays[word] = usual
-                    if gist not in ("true", "false"):
-                        self._warn(f"{show(word)} is read as {show(usual)}. {_UNLESS}")
-                    continue
+            spellings = self._by_gist.setdefault(gist, [])
+            if not spellings:
+                spellings.append(word)
+                continue
+            twins = [other for other in spellings if _typewritten(other) == _typewritten(word)]
+            usual = (twins or spellings)[0]
+            n_usual = max(n_rows.get(usual, 0), _KNOWN_ROWS * (usual in known))
+            if gist in ("true", "false"):
+                strays[word] = usual
+            elif twins or usual in self._unused or n_rows[word] <= 1 + n_usual**0.5 / 2:
+                strays[word] = usual
+                self._warn(f"{show(word)} is read as {show(usual)}. {_UNLESS}")
+            else:
+                spellings.append(word)
                 self._warn(f"{show(word)} and {show(usual)} are both common, so they stay apart")
-            spellings.append(word)
         if len(self._by_gist) > _MAX_REMEMBERED:
             self._by_gist = {g: s for g, s in self._by_gist.items() if s[0] in n_rows}
         if not strays:
@@ -168,12 +176,15 @@ def _tidy(words: pa.Array) -> pa.Array:
     return pc.ascii_rtrim(pc.utf8_trim_whitespace(words), "\0")
 
 
+def _typewritten(word: str) -> str:
+    """Remove the differences that change no meaning, such as a full stop after a word."""
+    word = unicodedata.normalize("NFKC", word).translate(_TYPEWRITER)
+    return word[:-1] if word.endswith(".") and word[-2:-1].isalpha() else word
+
+
 def _gist(word: str) -> str | None:
     """Fold the usual ways to type a few words, but not the case of codes such as "A" or "xKq"."""
-    word = unicodedata.normalize("NFKC", word).translate(_TYPEWRITER)
-    if word.endswith(".") and word[-2:-1].isalpha():
-        word = word[:-1]
-    if not _WORDS.fullmatch(word):
+    if _CODE.match(word) or not _WORDS.fullmatch(word := _typewritten(word)):
         return None
     is_usual_case = word in (word.upper(), word.capitalize(), word.title())
     return word.lower() if is_usual_case and len(set(word.lower())) > 1 else word

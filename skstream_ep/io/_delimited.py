@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,14 @@ import pyarrow.compute as pc
 
 from skstream_ep.io._dialect import Dialect, SplitRows
 from skstream_ep.io._header import TextRow, below_titles, filled_width, find_header
-from skstream_ep.io._source import MAX_COLUMNS, Chunk, TableFile, check_width, show
-from skstream_ep.io._text import MAX_LINE_LENGTH, open_text
+from skstream_ep.io._source import MAX_COLUMNS, Chunk, check_width, show
+from skstream_ep.io._text import MAX_LINE_LENGTH, TextFile
 
 _HEAD_LINES, _LEAST_HEAD_LINES, _HEAD_LENGTH = 200, 30, 2**18
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
-class DelimitedFile(TableFile):
+class DelimitedFile(TextFile):
     """`expected` are column names known in advance, which point to the header."""
 
     def __init__(
@@ -31,9 +32,9 @@ class DelimitedFile(TableFile):
         expected: Collection[str],
         missing: Collection[str],
     ) -> None:
-        super().__init__(path)
-        self.encoding, self.header_text = encoding, ""
-        head = self._head(skip_lines)
+        super().__init__(path, encoding)
+        self.header_text = ""
+        head = self._top_lines(skip_lines)
         if head and (hint := re.fullmatch(r'"?sep=([^"\n])"?[,;\s]*', head[0])):
             separator, head, skip_lines = separator or hint[1], head[1:], skip_lines + 1
         if not any(map(str.strip, head)):
@@ -62,16 +63,14 @@ class DelimitedFile(TableFile):
         if not self.names:
             raise ValueError("it holds no table")
 
-    def _head(self, skip_lines: int) -> list[str]:
+    def _top_lines(self, skip_lines: int) -> list[str]:
         head: list[str] = []
-        with open_text(self.path, self.encoding) as text:
-            text.skip(skip_lines)
-            length = 0
-            while len(head) < (_HEAD_LINES if length < _HEAD_LENGTH else _LEAST_HEAD_LINES) and (
-                line := text.line()
-            ):
-                head.append(line.removesuffix("\n") + "\n")
-                length += len(line)
+        length = 0
+        for line in islice(self.read(skip_lines), _HEAD_LINES):
+            head.append(line)
+            length += len(line)
+            if length >= _HEAD_LENGTH and len(head) >= _LEAST_HEAD_LINES:
+                break
         if head and head[0].count("\0") > 1:
             raise ValueError("it is not plain text; if it was saved as UTF-16, set `encoding`")
         if next((s for s in head if s.strip()[:1] not in "%"), "").lower().startswith("@relation"):
@@ -95,33 +94,22 @@ class DelimitedFile(TableFile):
         return filled
 
     def chunks(self) -> Generator[Chunk, None, None]:
-        last = None
-        for chunk in self._checked_chunks():
-            if last is not None:
-                yield last
-            last = chunk
-        if last is not None:
-            _refuse_totals(last)
-            yield last
-
-    def _checked_chunks(self) -> Iterator[Chunk]:
-        line, unfinished = self.first_line, ""
-        with open_text(self.path, self.encoding) as text:
-            text.skip(line - 1)
-            for piece, share, lacks_line_end in text.pieces(self.width):
-                piece = unfinished + piece
-                split = self.dialect.split(piece, self.width, self.nulls)
-                cells, lines = self._table_rows(split, piece, line)
-                if len(lines):
-                    is_last_line = lines[-1] == line + split.n_lines - 1
-                    yield Chunk(cells, lines, share, bool(lacks_line_end and is_last_line))
-                line += split.n_lines
-                n_open = split.open_lines
-                unfinished = piece.split("\n", split.n_lines)[-1] if n_open else ""
-                if len(unfinished) > MAX_LINE_LENGTH:
-                    break
+        line, unfinished, chunk = self.first_line, "", None
+        for piece in self.pieces(line, self.width):
+            piece = unfinished + piece
+            split = self.dialect.split(piece, self.width, self.nulls)
+            cells, lines = self._table_rows(split, piece, line)
+            line += split.n_lines
+            self.reached(line - 1)
+            if len(lines):
+                yield (chunk := Chunk(cells, lines))
+            unfinished = piece.split("\n", split.n_lines)[-1] if split.open_lines else ""
+            if len(unfinished) > MAX_LINE_LENGTH:
+                break
         if unfinished:
             raise _open_quote(line)
+        if chunk:
+            _refuse_totals(chunk)
 
     def _table_rows(self, split: SplitRows, piece: str, line: int) -> tuple[pa.Table, np.ndarray]:
         """Pass over empty rows, and refuse those that are no rows of the table."""

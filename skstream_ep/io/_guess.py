@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skstream_ep.io._categories import FEW_VALUES, CategoryColumn
-from skstream_ep.io._dates import ClockColumn, DateColumn
-from skstream_ep.io._numbers import NumberColumn, common_unit, is_any_number, rounded_identifiers
+from skstream_ep.io._dates import ClockColumn, DateColumn, are_dates, read_dates, read_iso
+from skstream_ep.io._labels import hold_equal_codes
+from skstream_ep.io._numbers import NumberColumn, common_unit, is_any_number
 from skstream_ep.io._source import matches, show
 
 _LOOKS_NUMERIC = r"^\PL{0,3}\pN|^[A-Za-z]{3,9}\.? \d"
@@ -20,15 +21,20 @@ _VERSION = r"^[1-9]?\d\.[1-9]?\d\.[1-9]?\d$"
 
 
 def guess(
-    name: str, values: pa.Array, missing: Collection[str], date_order: str | None, is_target: bool
+    name: str,
+    cells: pa.Array,
+    lines: np.ndarray,
+    missing: Collection[str],
+    date_order: str | None,
+    is_target: bool,
 ) -> NumberColumn | DateColumn | ClockColumn | CategoryColumn:
-    """Return a converter for `values`, which are trimmed and not missing."""
-    floats = NumberColumn().plain(values)
-    if floats is not None:
-        return CategoryColumn() if _are_identifiers(values, floats) else NumberColumn(missing)
+    """Return a converter for `cells`, which are trimmed, and null where missing."""
+    values = cells.drop_null()
+    if NumberColumn().plain(values) is not None:
+        return CategoryColumn() if _are_padded_codes(values, is_target) else NumberColumn(missing)
     if NumberColumn(decimal=",").plain(values) is not None:
         return NumberColumn(missing)
-    if DateColumn().quickly(values):
+    if read_iso(values):
         return DateColumn(missing)
     words = pc.unique(values)
     # The first pattern spares most columns the second, which is slow to compile.
@@ -40,31 +46,36 @@ def guess(
     numbers = NumberColumn(missing, unit=unit)
     fits = is_any_number(numbers.bare(values))
     if _is_typed(values, fits) and not matches(words, _CODE).all():
-        digits = NumberColumn().plain(values.filter(fits))
-        is_code = digits is not None and _are_identifiers(values.filter(fits), digits)
-        return CategoryColumn() if is_code else numbers
-    if _is_typed(values, DateColumn().fits(values), is_date=True):
+        return CategoryColumn() if _are_padded_codes(values.filter(fits), is_target) else numbers
+    if _is_typed(values, are_dates(values), is_date=True):
         return DateColumn(missing)
     if _is_typed(values, ~np.isnan(ClockColumn().parse(values)), is_date=True):
         return ClockColumn(missing)
     if fits.mean() > 0.2 and _n_distinct(values, fits) > FEW_VALUES:
+        text = values[fits.argmin()]
         warnings.warn(
-            f"Column {show(name)} mixes numbers and text, such as {show(values[fits.argmin()])}, "
-            "so it is read as categories",
+            f"Column {show(name)} mixes numbers and text, such as {show(text)} in line "
+            f"{lines[pc.index(cells, text).as_py()]}, so it is read as categories",
             stacklevel=2,
         )
     return CategoryColumn()
 
 
-def _are_identifiers(values: pa.Array, floats: np.ndarray) -> bool:
-    """Too many digits mark them. So do leading zeros, but not in months or padded amounts."""
-    if rounded_identifiers(values, floats).any():
+def _are_padded_codes(values: pa.Array, is_target: bool) -> bool:
+    """Leading zeros mark an identifier, but not in months, times like 0530 or padded amounts."""
+    if is_target and hold_equal_codes(pc.unique(values)):
         return True
-    if (floats != np.floor(floats)).any() or not pc.starts_with(values, "0").true_count:
+    if not pc.starts_with(values, "0").true_count:
         return False
-    n_padded = matches(values, r"^0\d\d+$").sum()
-    is_stray = n_padded <= len(values) // 500 + (len(values) > FEW_VALUES)
-    if not n_padded or (is_stray and len(pc.unique(pc.binary_length(values))) > 1):
+    floats = NumberColumn().plain(values)
+    if floats is None or (floats != np.floor(floats)).any():
+        return False
+    if not (n_padded := matches(values, r"^0\d\d").sum()):
+        return False
+    widths = pc.unique(pc.binary_length(values)).to_pylist()
+    if len(widths) == 1 and widths[0] < 5 and not is_target:
+        return False
+    if len(widths) > 1 and n_padded <= len(values) // 500 + (len(values) > FEW_VALUES):
         return False
     numbers, counts = np.unique(floats, return_counts=True)
     is_often_zero = numbers[0] == 0 and counts[0] >= max(len(floats) / 10, FEW_VALUES)
@@ -84,9 +95,7 @@ def _are_versions(values: pa.Array, date_order: str | None) -> bool:
         return False
     n_days = len({value.partition(".")[0] for value in pc.unique(values).to_pylist()})
     could_be_days = date_order == "dmy" or n_days > 12 or matches(values, "^.{8}$").all()
-    return (
-        not could_be_days or np.isnat(DateColumn(date_order="dmy").parse(values)[0]).mean() > 0.01
-    )
+    return not could_be_days or np.isnat(read_dates(values, "dmy")[0]).mean() > 0.01
 
 
 def _is_typed(values: pa.Array, fits: np.ndarray, is_date: bool = False) -> bool:

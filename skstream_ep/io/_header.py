@@ -11,6 +11,7 @@ from skstream_ep.io._source import show
 
 _FIGURE = re.compile(r"\W{0,3}\d|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}")
 _EXPONENT = re.compile(r"[eE](?=[-+]?\d)")
+_UNNAMED = re.compile(r"column\d+")
 _MAX_COMPARED = 200  # columns
 
 
@@ -41,6 +42,8 @@ def find_header(
         return 0 if is_certain else None
     if n_wanted[top := max(full, key=n_wanted.__getitem__)] > 1:
         return top
+    if len(wanted) > 1 and not is_certain and all(map(_UNNAMED.fullmatch, wanted)):
+        return None  # like the file that the schema comes from
     figures = {
         position: set(cells)
         for position, cells in enumerate(_columns(rows[(full[0] + len(rows) + 1) // 2 :], width))

@@ -9,30 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skstream_ep.io._dates import (
-    OFFSET,
-    DateColumn,
-    duration,
-    extract,
-    figures,
-    read_clock,
-    to_days,
-)
+from skstream_ep.io._dates import DateColumn, Times, duration, extract, figures, read_clock, to_days
 from skstream_ep.io._source import refuse, show
 
 _PART = re.compile(r"''|'(?:[^']|'')*'|([A-Za-z])\1*|.")
 _NUMBERS = {"y": "year", "M": "month", "d": "day", "D": "ordinal", "m": "minute", "s": "second"}
 _NUMBERS |= {"S": "milli"} | dict.fromkeys("HkKh", "hour")
 _WORDS = {"E": r"[a-z]+", "a": "(?P<half>[ap]m)", "M": "(?P<name>[a-z]{3})[a-z]*"}
-_WORDS |= dict.fromkeys("zZX", rf"(?P<utc>[a-z]*)(?:{OFFSET})?")
+_WORDS |= dict.fromkeys("zZX", r"(?P<zone>[a-z]+|(?:gmt|utc)?[-+][\d:]{1,5})")
 _DAY_FORMATS = {"year": "%Y", "month": "%m", "name": "%b", "day": "%d", "ordinal": "%j"}
-_ZONE_HOURS = {
-    "": 0, "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2,
-    "eet": 2, "eest": 3, "msk": 3, "hkt": 8, "sgt": 8, "awst": 8, "jst": 9, "kst": 9,
-    "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "brt": -3,
-    "ast": -4, "adt": -3, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6,
-    "pst": -8, "pdt": -7, "akst": -9, "akdt": -8, "hst": -10,
-}  # fmt: skip
 
 
 class JavaDateColumn(DateColumn):
@@ -57,7 +42,7 @@ class JavaDateColumn(DateColumn):
             raise ValueError(f"the letter {letter} in the format {show(self.pattern)} is unknown")
         return _WORDS[letter]
 
-    def parse(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    def parse(self, values: pa.Array) -> Times:
         fields = defaultdict(lambda: pa.repeat("", len(values)), extract(values, self.regex))
         for letter, midnight in ("k", "24"), ("h", "12"):
             if letter in self.widths:
@@ -65,9 +50,7 @@ class JavaDateColumn(DateColumn):
         seconds, offsets = read_clock(fields)
         # More than three S can only be meant as a fraction.
         seconds = seconds + figures(fields["milli"]) / 10 ** max(self.widths.get("S", 0), 3)
-        named = 3600 * fields["utc"].to_pandas().map(_ZONE_HOURS).to_numpy(float)
-        seconds[np.isnan(named)] = np.nan
-        return self._days(fields) + duration(seconds), offsets + named
+        return self._days(fields) + duration(seconds), offsets
 
     def _days(self, fields: dict[str, pa.Array]) -> np.ndarray:
         parts = {name: fields[name] for name in _DAY_FORMATS if name in fields}
@@ -76,7 +59,7 @@ class JavaDateColumn(DateColumn):
 
         def read(years: pa.Array) -> np.ndarray:
             text = pc.binary_join_element_wise(*(parts | {"year": years}).values(), " ")
-            return to_days(text.to_numpy(zero_copy_only=False), form)
+            return to_days(text, form)
 
         if self.widths.get("y", 4) > 2:
             return read(year)
@@ -89,10 +72,7 @@ class JavaDateColumn(DateColumn):
         return np.where(is_too_late, earlier, later)
 
     def study(self, values: pa.Array) -> None:
-        self.gather_offsets(values, *self.parse(values))
-
-    def quickly(self, values: pa.Array) -> None:
-        return None
+        self.gather_offsets(values)
 
     def explain(self, values: pa.Array, bad: np.ndarray) -> None:
         refuse(values, bad, f"does not fit the declared date format {self.pattern!r}")

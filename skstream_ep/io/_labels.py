@@ -39,7 +39,7 @@ class LabelColumn:
         words, indices = self.categories.distinct(values)
         try:
             labels = self.parse(words)
-            self._remember(words, labels, n_rows=np.count_nonzero(indices >= 0))
+            self._remember(words, labels, n_rows=int((indices >= 0).sum()))
         except BadValue as error:
             raise BadValue(int(np.argmax(indices == error.row)), str(error)) from None
         is_missing = np.array([*(label is None for label in labels), True])[indices]
@@ -103,7 +103,7 @@ class LabelColumn:
             )
         for index, (word, label) in enumerate(zip(words.to_pylist(), labels, strict=True)):
             first = word if label is None else self.written.setdefault(label, word)
-            if self.kind == "integer" and label is not None and are_distinct(first, word):
+            if self.kind == "integer" and label is not None and _are_distinct(first, word):
                 raise BadValue(index, f"{word!r} and {first!r} are the same number. {_AS_TEXT}")
             if len(self.written) > MAX_CLASSES:
                 raise BadValue(
@@ -113,6 +113,13 @@ class LabelColumn:
                 )
 
 
-def are_distinct(first: str, second: str) -> bool:
+def hold_equal_codes(words: pa.Array) -> bool:
+    """Whether reading `words` as numbers would merge two classes."""
+    floats, first = NumberColumn().plain(words := words[:MAX_CLASSES]), dict[float, str]()
+    pairs = [] if floats is None else zip(floats.tolist(), words.to_pylist(), strict=True)
+    return any(_are_distinct(first.setdefault(number, word), word) for number, word in pairs)
+
+
+def _are_distinct(first: str, second: str) -> bool:
     """Whether two spellings of one number are two codes: 1 and 01 are, 1 and 1.0 are not."""
     return first != second and any(re.fullmatch(r"0\d+|\d+[eE]\d+", w) for w in (first, second))

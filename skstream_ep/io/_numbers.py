@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,7 @@ _PLAINLY_A_FRACTION = re.compile(r"-?(0[.,]\d+|\d+[.,](\d\d?|\d{4,}))")
 class NumberColumn:
     """Converts a column to floats."""
 
+    kind: ClassVar[str] = "number"
     missing: Collection[str] = ()
     decimal: str | None = None  # None until a value shows it
     unit: Sequence[str] = ("", "")  # the text before and after each number
@@ -46,7 +48,7 @@ class NumberColumn:
         floats = self.without_markers(floats)
         if not _is_exact(floats):
             refuse(values, np.isinf(floats), "is infinite. Correct it or list it in `missing`")
-            is_rounded = rounded_identifiers(values, floats)
+            is_rounded = rounded_identifiers(values, self.missing) & (np.abs(floats) >= EXACT_BELOW)
             refuse(values, is_rounded, "has more digits than a number can hold", is_misfit=True)
         return floats
 
@@ -68,10 +70,8 @@ class NumberColumn:
             buffers = [nulls, offsets, pa.py_buffer(text.replace(b",", b"."))]
             values = pa.Array.from_buffers(kind, len(values), buffers)
         with suppress(pa.ArrowInvalid):
-            if (
-                is_text(values) and len(values) > 500
-            ):  # a failing cast formats a message for every bad value
-                values[:8].cast(pa.float64())
+            if is_text(values) and len(values) > 500:
+                values[:8].cast(pa.float64())  # a long cast that fails is slow
             return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return None
 
@@ -79,6 +79,10 @@ class NumberColumn:
         """A number listed as missing is so however it is written: -999, -999.0."""
         markers = _numbers_among(tuple(self.missing))
         return np.where(np.isin(floats, markers), np.nan, floats) if markers else floats
+
+    @property
+    def is_unclear(self) -> bool:
+        return self.is_in_doubt and not self.decimal
 
     def study(self, values: pa.Array) -> None:
         """Take the decimal mark from values that show it, or note that they leave it in doubt."""
@@ -157,17 +161,23 @@ def is_any_number(bare: pa.Array) -> np.ndarray:
     return is_number(bare, ".") | is_number(bare, ",")
 
 
-def rounded_identifiers(values: pa.Array, floats: np.ndarray) -> np.ndarray:
+def starts_whole(values: pa.Array) -> bool:
+    if is_text(values):
+        return not any(mark in word for word in values[:3].to_pylist() if word for mark in ".,")
+    return types.is_integer(values.type) or getattr(values.type, "scale", None) == 0
+
+
+def rounded_identifiers(values: pa.Array, missing: Collection[str]) -> np.ndarray:
     """In a column of whole numbers, mark those whose last digits a float would change."""
-    is_rounded = (np.abs(floats) >= EXACT_BELOW) & np.isfinite(floats)
-    if types.is_floating(values.type) or not is_rounded.any():
-        return np.zeros(len(floats), bool)
     text = values.cast(pa.string())
-    is_whole = matches(text, r"^-?\d+$")
-    is_rounded &= is_whole & (is_whole[~np.isnan(floats)].mean() > 0.5)
-    pairs = zip(text.filter(is_rounded).to_pylist(), floats[is_rounded].tolist(), strict=True)
-    is_rounded[is_rounded] = [int(written) != number for written, number in pairs]
-    return is_rounded
+    if (pc.max(pc.binary_length(text)).as_py() or 0) < 16:
+        return np.zeros(len(text), bool)
+    text = trimmed(text, missing)
+    is_long = matches(text, r"^-?(9\d{15}|\d{17,})$")
+    if not is_long.any() or matches(text.drop_null(), r"^-?\d+$").mean() <= 0.5:
+        return np.zeros(len(text), bool)
+    is_long[is_long] = [Decimal(word) != float(word) for word in text.filter(is_long).to_pylist()]
+    return is_long
 
 
 def common_unit(values: pa.Array) -> tuple[str, str]:

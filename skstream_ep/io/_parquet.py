@@ -12,7 +12,7 @@ from pyarrow import types
 
 from skstream_ep.io._categories import CategoryColumn, Spellings
 from skstream_ep.io._dates import DateColumn
-from skstream_ep.io._numbers import NumberColumn
+from skstream_ep.io._numbers import EXACT_BELOW, NumberColumn
 from skstream_ep.io._source import BATCH_CELLS, Chunk, TableFile, check_width
 
 
@@ -21,8 +21,8 @@ class ParquetFile(TableFile):
 
     def __init__(self, path: Path, missing: Collection[str]) -> None:
         with _opened(path) as file:
-            super().__init__(path, n_rows=file.metadata.num_rows, place="row")
-            schema = file.schema_arrow
+            schema, n_rows = file.schema_arrow, file.metadata.num_rows
+            super().__init__(path, n_rows=n_rows, last_line=n_rows, place="row")
             index = (schema.pandas_metadata or {}).get("index_columns", [])
             names, kinds = schema.names, schema.types
             stored = [i for i, name in enumerate(names) if not name.startswith("__index_level_")]
@@ -51,7 +51,17 @@ class ParquetFile(TableFile):
                 for i, kind in enumerate(cells.schema.types):
                     if not types.is_primitive(kind):
                         cells = cells.set_column(i, str(i), _plain(cells.column(i)))
-                yield Chunk(cells, rows + 1, start / max(self.n_rows or 1, start))
+                yield Chunk(cells, rows + 1)
+
+    def may_hold_long_numbers(self, positions: Collection[int]) -> bool:
+        names = {self.names[position] for position in positions}
+        with _opened(self.path) as file:
+            wanted = [i for i, column in enumerate(file.schema) if column.path in names]
+            for group in map(file.metadata.row_group, range(file.num_row_groups)):
+                for bounds in (group.column(i).statistics for i in wanted):
+                    if bounds is None or max(-(bounds.min or 0), bounds.max or 0) > EXACT_BELOW:
+                        return True
+        return False
 
 
 @contextmanager
@@ -76,7 +86,7 @@ def _converter(kind: pa.DataType, missing: Collection[str]) -> Any:
         return DateColumn(missing, zone=zone)
     if types.is_boolean(kind):  # which a schema may know as True or TRUE
         return CategoryColumn(missing, spellings=Spellings(""))
-    if types.is_dictionary(kind) or _is_text(kind):
+    if types.is_dictionary(kind) or _is_text(kind) or _is_uuid(kind):
         return CategoryColumn(missing)
     return NumberColumn(missing) if types.is_primitive(kind) or types.is_decimal(kind) else None
 
@@ -85,8 +95,14 @@ def _is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
 
 
+def _is_uuid(kind: pa.DataType) -> bool:
+    return getattr(kind, "extension_name", None) == "arrow.uuid"
+
+
 def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Bring Arrow's many kinds of text to one, and check that it is text."""
+    if _is_uuid(values.type):
+        return pa.chunked_array([[each and str(each) for each in values.to_pylist()]], pa.string())
     if types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if _is_text(values.type):

@@ -44,7 +44,8 @@ class Schema:
             if fields.pop("format") != _FORMAT:
                 raise ValueError("`schema` comes from a newer release; upgrade skstream-ep")
             fields["features"] = [ColumnSchema(**column) for column in fields["features"]]
-            return cls(**fields | {"target": ColumnSchema(**fields["target"])})
+            fields["target"] = ColumnSchema(**fields["target"])
+            return cls(**fields)
         except (KeyError, TypeError) as error:
             raise ValueError(f"`schema` is not the `schema` of a stream ({error!r})") from None
 

@@ -8,7 +8,7 @@ from numbers import Integral
 
 from skstream_ep.io._guess import is_row_index
 from skstream_ep.io._schema import ColumnSchema, Schema
-from skstream_ep.io._source import TableFile, column_of, show
+from skstream_ep.io._source import TableFile, show
 
 ColumnKey = str | int
 
@@ -65,23 +65,17 @@ class Selection:
 
     def __init__(self, names: ColumnNames, schema: Schema, drop: list[ColumnKey]) -> None:
         self.names, self.schema = names, schema
+        self.unclaimed = dict(names.positions)
         self.positions: dict[str | None, int | None] = {}  # by the schema's name; None if absent
-        exact = {column.name for column in schema.features}
-        for column in schema.features:
-            if column.name is not None:
-                name = names.get(column.name)
-                is_absent = name is None or (name != column.name and name in exact)
-                self.positions[column.name] = None if is_absent else names.positions[str(name)]
-        taken = set(self.positions.values())
-        dropped = names.find_all(drop, "drop", schema.dropped)
-        for name in dropped:
-            if names.positions[name] in taken:
+        known = [column.name for column in schema.features if column.name is not None]
+        for name in sorted(known, key=lambda name: name not in names.positions):  # exact ones first
+            self.positions[name] = self.unclaimed.pop(names.get(name) or "", None)
+        for name in names.find_all(drop, "drop", schema.dropped):
+            if name not in self.unclaimed:
                 raise ValueError(f"`drop` names {show(name)}, which the schema has as a feature")
-        schema.dropped = list(dict.fromkeys([*schema.dropped, *dropped]))
-        left_out = set(map(names.get, schema.dropped))
-        self.unclaimed = {
-            n: i for n, i in names.positions.items() if i not in taken and n not in left_out
-        }
+            schema.dropped = list(dict.fromkeys([*schema.dropped, name]))
+        for name in schema.dropped:
+            self.unclaimed.pop(names.get(name) or "", None)
 
     def claim_target(self, key: ColumnKey | None, is_needed: bool) -> None:
         target = self.schema.target
@@ -110,7 +104,7 @@ class Selection:
         if written or not all(others) or first in categorical or first not in self.unclaimed:
             return
         has_others = len(self.unclaimed) > 1 or self.schema.features
-        if has_others and (not len(file.sample.lines) or is_row_index(column_of(file.sample, 0))):
+        if has_others and (not len(file.sample.lines) or is_row_index(file.sample.column(0))):
             del self.unclaimed[first]
             if file.separator and not self.schema.features:
                 warnings.warn(
@@ -119,9 +113,9 @@ class Selection:
 
     def claim_features(self, add_columns: bool, kept: Collection[str]) -> None:
         features = self.schema.features
-        if features and features[0].name is not None:
-            self.unclaimed = {name: i for name, i in self.unclaimed.items() if name not in kept}
-        if features and features[0].name is None:
+        if not features:
+            features += map(ColumnSchema, self.unclaimed)
+        elif features[0].name is None:
             if len(features) != len(self.unclaimed):
                 raise ValueError(
                     f"it has {len(self.unclaimed)} feature columns, and the model, which knows no "
@@ -129,10 +123,11 @@ class Selection:
                 )
             for column, name in zip(features, self.unclaimed, strict=True):
                 column.name = name
-        elif add_columns or not features:
-            features += map(ColumnSchema, self.unclaimed)
         else:
-            return
+            self.unclaimed = {name: i for name, i in self.unclaimed.items() if name not in kept}
+            if not add_columns:
+                return
+            features += map(ColumnSchema, self.unclaimed)
         self.positions |= self.unclaimed.items()
         self.unclaimed = {}
         if not features and len(self.names.names) == 1:

@@ -20,8 +20,13 @@ class Chunk(NamedTuple):
 
     cells: pa.Table
     lines: np.ndarray
-    share: float  # of the file, read so far
-    lacks_line_end: bool = False
+
+    def column(self, position: int | None) -> pa.Array:
+        """One column as one array. A column that the file lacks is empty."""
+        if position is None:
+            return pa.nulls(len(self.lines), pa.string())
+        column = self.cells.column(position)
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 @dataclass
@@ -35,8 +40,14 @@ class TableFile:
     n_rows: int | None = None
     separator: str | None = None
     place: str = "line"  # what a message calls a row
+    last_line: float = 1  # an estimate, until the end has been read
+    unfinished_line: int | None = None  # the last one, if it has no line end
 
     def chunks(self) -> Generator[Chunk, None, None]:
+        raise NotImplementedError
+
+    def may_hold_long_numbers(self, positions: Collection[int]) -> bool:
+        """Whether these columns are worth searching for whole numbers that a float would round."""
         raise NotImplementedError
 
     @property
@@ -45,7 +56,7 @@ class TableFile:
 
     def open(self) -> None:
         """Read the first rows into `sample`. `rest` hands them out again, and goes on."""
-        n_rows = min(max(BATCH_CELLS // len(self.names), 200), SAMPLE_ROWS)
+        self._sample_rows = n_rows = min(max(BATCH_CELLS // len(self.names), 200), SAMPLE_ROWS)
         self._reading, self._head = self.chunks(), list[Chunk]()
         for chunk in self._reading:
             self._head.append(chunk)
@@ -53,8 +64,14 @@ class TableFile:
                 break
         if not self._head:
             no_cells = pa.table([pa.nulls(0, pa.string())] * len(self.names), self.names)
-            self._head.append(Chunk(no_cells, np.arange(0), 1.0))
+            self._head.append(Chunk(no_cells, np.arange(0)))
         self.sample = next(in_batches(self._head, n_rows), self._head[0])
+
+    def sample_and_all(self) -> Iterator[Chunk]:
+        """The sample and then, if there is more, the whole file in a pass of its own."""
+        yield self.sample
+        if len(self.sample.lines) == self._sample_rows:
+            yield from in_batches(self.chunks(), self.batch_rows)
 
     def rest(self) -> Iterator[Chunk]:
         while self._head:
@@ -133,24 +150,13 @@ def trimmed(values: pa.Array, missing: Collection[str]) -> pa.Array:
 def in_batches(chunks: Iterable[Chunk], n_rows: int) -> Iterator[Chunk]:
     """Regroup to `n_rows` rows at a time, so that nothing depends on how the file was cut."""
     held: list[pa.Table] = []
-    lines, share_before = np.empty(0, np.int64), 0.0
+    lines = np.empty(0, np.int64)
     for chunk in chunks:
         held.append(chunk.cells)
         lines = np.concatenate([lines, chunk.lines])
-        share_per_row = (chunk.share - share_before) / max(len(chunk.lines), 1)
         while len(lines) >= n_rows:
-            cells, n_left = pa.concat_tables(held), len(lines) - n_rows
-            share = chunk.share - n_left * share_per_row
-            yield Chunk(cells[:n_rows], lines[:n_rows], share, chunk.lacks_line_end and not n_left)
+            cells = pa.concat_tables(held)
+            yield Chunk(cells[:n_rows], lines[:n_rows])
             held, lines = [cells[n_rows:]], lines[n_rows:]
-        share_before = chunk.share
     if len(lines):
-        yield chunk._replace(cells=pa.concat_tables(held), lines=lines)
-
-
-def column_of(chunk: Chunk, position: int | None) -> pa.Array:
-    """One column as one array. A column that the file lacks is empty."""
-    if position is None:
-        return pa.nulls(len(chunk.lines), pa.string())
-    column = chunk.cells.column(position)
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        yield Chunk(pa.concat_tables(held), lines)

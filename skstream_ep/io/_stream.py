@@ -1,5 +1,6 @@
 """The blocks of an opened file."""
 
+import re
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,11 +9,17 @@ from typing import Any, Self
 import pandas as pd
 import pyarrow as pa
 
-from skstream_ep.io._conversion import convert
-from skstream_ep.io._source import Chunk, in_batches, naming_file
+from skstream_ep.io._categories import CategoryColumn
+from skstream_ep.io._labels import LabelColumn
+from skstream_ep.io._numbers import NumberColumn, plain_together
+from skstream_ep.io._source import BadValue, Chunk, in_batches, naming_file, show
 from skstream_ep.io._survey import Survey
 
 Rows = tuple[pd.DataFrame, Any]
+
+_FEW_WORDS = 100
+_REMEDY = ". Correct it, list it in `missing`, or name the column in `categorical` or `drop`"
+_REMEDY_WITH_SCHEMA = ". Correct it, or list it in `missing`"
 
 
 class FileStream(Iterator[Rows]):
@@ -67,7 +74,8 @@ class FileStream(Iterator[Rows]):
         return self._survey.labels.typed(text)
 
     def __next__(self) -> Rows:
-        X, y, self.kept, self.progress = next(self._blocks)
+        X, y, self.kept, line = next(self._blocks)
+        self.progress = max(self.progress, min(line / self._survey.file.last_line, 1.0))
         return X, y
 
     def close(self) -> None:
@@ -91,25 +99,67 @@ def _blocks(survey: Survey, block_size: int, keep: dict[str, int]) -> Generator[
 
     def read() -> Any:
         for number, batch in batches:
-            X, y = convert(survey, batch, number * n_rows)
-            return X, y, _kept(survey, batch, keep), batch.share
+            return *_convert(survey, batch, number * n_rows), batch
         return None
 
-    done = 0.0
     with naming_file(file.path), closing(file), ThreadPoolExecutor(1) as reader:
         ahead = reader.submit(read)
-        while batch := ahead.result():
-            ahead, (X, y, kept, share) = reader.submit(read), batch
+        while converted := ahead.result():
+            ahead, (X, y, batch) = reader.submit(read), converted
+            kept = _kept(survey, batch, keep)
             for first in range(0, len(X), block_size):
-                rows = slice(first, min(first + block_size, len(X)))
-                progress = share - (share - done) * (1 - rows.stop / len(X))
-                yield (
-                    X.iloc[rows],
-                    y if y is None else y[rows],
-                    kept[rows] if keep else kept,
-                    progress,
-                )
-            done = share
+                rows = slice(first, first + block_size)
+                labels, line = None if y is None else y[rows], int(batch.lines[rows][-1])
+                yield X.iloc[rows], labels, kept[rows] if keep else kept, line
+
+
+def _convert(survey: Survey, batch: Chunk, start: int) -> Rows:
+    """Return X, indexed from `start`, and y if the file is read with labels."""
+    file, converters, positions = survey.file, survey.converters, survey.positions
+    survey.note_values(batch)
+    cells = {name: batch.column(positions[name]) for name in converters}
+    groups = list(plain_together(converters, cells))
+    plain = {name: row for names, floats in groups for name, row in zip(names, floats, strict=True)}
+    columns = {}
+    for name, values in cells.items():
+        try:
+            if positions[name] == len(file.names) - 1 and batch.lines[-1] == file.unfinished_line:
+                _refuse_cut_value(values, converters[name])
+            columns[name] = plain[name] if name in plain else converters[name](values)
+        except BadValue as error:
+            place = f"{file.place} {batch.lines[error.row]}, column {show(name)}"
+            remedy = _REMEDY_WITH_SCHEMA if survey.columns[name].type else _REMEDY
+            raise ValueError(f"{place}: {error}{remedy if error.is_misfit else ''}") from None
+    y = columns.popitem()[1] if survey.is_labelled else None
+    index = pd.RangeIndex(start, start + len(batch.lines))
+    if groups and groups[0][0] == list(columns):  # one array is far quicker than its many columns
+        floats = groups[0][1].T
+        return pd.DataFrame(floats, index, list(columns), copy=not floats.flags.writeable), y
+    return pd.DataFrame(columns, index), y
+
+
+def _refuse_cut_value(values: pa.Array, converter: Any) -> None:
+    """A file that ends without a line end may have lost the end of its last value."""
+    *above, last = (cell.strip() for cell in values.fill_null("").to_pylist())
+    if not last or last in getattr(converter, "missing", ()):
+        return
+    is_label, is_category = (isinstance(converter, c) for c in (LabelColumn, CategoryColumn))
+    known = {*above, *(converter.known() if is_label or is_category else ())} - {""}
+    if is_label or (is_category and len(known) <= _FEW_WORDS and not last[-1].isdigit()):
+        is_cut = last not in known and any(word.startswith(last) for word in known)
+    else:
+        # Dates and identifiers of one shape, and amounts with a fixed number of decimals.
+        is_number = isinstance(converter, NumberColumn)
+        figures = re.compile(r"^[-+]?\d+|\d" if is_number else r"\w")
+        shapes, shape = {figures.sub("0", cell) for cell in known}, figures.sub("0", last)
+        is_cut = len(above) > (50 if is_number else 10) and len(shapes) == 1
+        is_cut = is_cut and shape not in shapes and shapes.pop().startswith(shape)
+    if is_cut:
+        raise BadValue(
+            len(above),
+            f"{show(last)} looks cut short, as the file ends in the middle of a line. If it is "
+            "whole, add a line end",
+        )
 
 
 def _kept(survey: Survey, batch: Chunk, keep: dict[str, int]) -> pa.Table:

@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from numbers import Integral
 from pathlib import Path
@@ -20,6 +20,7 @@ from skstream_ep.io._text import COMPRESSED
 
 __all__ = ["FileStream", "Rows", "read_stream"]
 
+_CHOICES = {"header": (True, False), "decimal": (".", ","), "date_order": ("dmy", "mdy")}
 _OTHER_FORMATS = {".xls", ".xlsx", ".ods", ".zip", ".tar", ".tgz", ".zst", ".json", ".jsonl"}
 
 
@@ -82,7 +83,6 @@ def read_stream(
         The decimal mark. None finds it, and raises if a number such as ``1,234`` stays ambiguous.
     date_order : {"dmy", "mdy"}, default=None
         How to read ``01/02/2024``. None finds out, and raises if no date in the file tells.
-
     labelled : bool, default=True
         False reads a file that needs no labels: `y` is None. A column that `target` or the
         schema names is left out if the file has it.
@@ -114,7 +114,7 @@ def read_stream(
     [1204.5, 19.9] ['yes' 'no']
     >>> folder.cleanup()
     """
-    _check_options(block_size, skip_lines, encoding, separator, header, decimal, date_order)
+    _check_options(locals())
     path, plan = Path(path), Schema() if schema is None else Schema.of(schema)
     suffix = _format(path)
     if missing is not None:
@@ -152,25 +152,14 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-def _check_options(
-    block_size: Any,
-    skip_lines: Any,
-    encoding: str,
-    separator: Any,
-    header: Any,
-    decimal: Any,
-    date_order: Any,
-) -> None:
-    for name, value, least in ("block_size", block_size, 1), ("skip_lines", skip_lines, 0):
-        if not isinstance(value, Integral) or int(value) < least:
+def _check_options(options: Mapping[str, Any]) -> None:
+    for name, least in ("block_size", 1), ("skip_lines", 0):
+        if not isinstance(value := options[name], Integral) or int(value) < least:
             raise ValueError(f"`{name}` must be a whole number of at least {least}, not {value!r}")
-    for name, value, choices in (
-        ("header", header, (True, False)),
-        ("decimal", decimal, (".", ",")),
-        ("date_order", date_order, ("dmy", "mdy")),
-    ):
-        if value is not None and value not in choices:
-            raise ValueError(f"`{name}` must be {choices[0]!r} or {choices[1]!r}, not {value!r}")
+    for name, (one, other) in _CHOICES.items():
+        if options[name] not in (None, one, other):
+            raise ValueError(f"`{name}` must be {one!r} or {other!r}, not {options[name]!r}")
+    separator, encoding = options["separator"], options["encoding"]
     is_character = isinstance(separator, str) and len(separator) == 1
     if separator is not None and (not is_character or separator in '"\r\n'):
         raise ValueError(f"`separator` must be one character, and no quote, not {separator!r}")

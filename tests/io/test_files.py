@@ -135,7 +135,7 @@ def test_codes_with_words_are_categories_and_clocks_are_seconds(read):
 
 def test_identifiers_of_both_kinds_are_categories(read):
     tickets = [f"A/{i}" if i % 4 == 2 else i for i in range(400)]
-    with pytest.warns(UserWarning, match="'x' mixes numbers and text, such as 'A/2'"):
+    with pytest.warns(UserWarning, match="'x' mixes numbers and text, such as 'A/2' in line 4"):
         assert read(column(tickets))[0]["x"].tolist() == list(map(str, tickets))
 
 

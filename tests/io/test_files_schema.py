@@ -119,6 +119,16 @@ def test_a_quiet_night_has_no_blocks(opened, schema):
     assert finished(opened(empty, "t.parquet", schema=schema)) == ([], schema)
 
 
+def test_one_row_without_a_header(opened):
+    _, schema = finished(opened("1,2,a\n3,4,b\n"))
+    assert finished(opened("5,6,a\n", schema=schema))[0] == [[5, 6, "a"]]
+
+
+def test_an_order_of_dates_shown_by_a_midnight_is_remembered(opened):
+    _, schema = finished(opened("t,c\n01/02/2024 22:00,a\n02/02/2024 03:00,a\n"))
+    assert finished(opened("t,c\n03/02/2024 12:00,a\n", schema=schema))[0][0][0].month == 2
+
+
 def test_an_export_that_changes_its_spelling(opened, schema):
     with pytest.warns(UserWarning, match="is read as"):
         rows, _ = finished(

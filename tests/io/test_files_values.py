@@ -2,6 +2,8 @@
 
 import datetime
 import decimal
+import gzip
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -20,7 +22,9 @@ LONG = [1234567890123456789, 1234567890123456790]
 def read(tmp_path):
     def read(content, name="t.csv", **options):
         path = tmp_path / name
-        if isinstance(content, str):
+        if name.endswith(".gz"):
+            path.write_bytes(gzip.compress(content.encode()))
+        elif isinstance(content, str):
             path.write_text(content, encoding="utf-8")
         elif isinstance(content, pa.Table):
             pq.write_table(content, path := path.with_suffix(".parquet"))
@@ -100,6 +104,27 @@ def test_a_stray_takes_the_usual_spelling_even_if_it_comes_first(read):
         assert set(read(labels(["YES", *["yes", "no"] * 30]))[1]) == {"yes", "no"}
 
 
+@pytest.mark.parametrize(
+    "usual, other, n_others",
+    [
+        ("<=50K", "<=50K.", 50),
+        ("it's", "it\u2019s", 50),
+        ("Tier 1", "TIER 1", 1),
+        ("class1", "Class1", 1),
+    ],
+)
+def test_spellings_that_cannot_differ_in_meaning(read, usual, other, n_others):
+    with pytest.warns(UserWarning, match="is read as"):
+        assert set(read(labels([usual] * 60 + [other] * n_others))[1]) == {usual}
+
+
+def test_truths_have_one_spelling(read):
+    assert set(read(feature(["True", "False"] * 30 + ["TRUE", "false"] * 20))[0]["x"]) == {
+        "True",
+        "False",
+    }
+
+
 def test_a_stray_merges_however_many_values_came_before(read):
     words = ["".join(chr(97 + int(digit)) for digit in f"{i:05}") for i in range(45_000)]
     with pytest.warns(UserWarning, match="'YES' is read as 'yes'"):
@@ -121,6 +146,7 @@ def test_codes_stay_as_written(read, codes):
     "written, expected",
     [
         ("01 02 12", [1, 2, 12]),
+        ("0005 0530 2359", [5, 530, 2359]),
         ("00000 00000 00150", [0, 0, 150]),
         ("5kg 12kg", [5, 12]),
         ("1e20 9007199254740992", [1e20, 2**53]),
@@ -154,7 +180,36 @@ def test_long_identifiers_in_arff_and_late_in_a_file(read):
     x = read(top + feature(LONG, ",")[4:], "t.arff")[0]["x"]
     assert x.tolist() == list(map(str, LONG))
     with pytest.raises(ValueError, match=r"line 6002.*more digits.*`categorical`"):
-        read(feature([5] * 6000 + LONG))
+        read(feature([5] * 6000 + LONG), "t.csv.gz")
+
+
+@pytest.mark.parametrize("form", ["csv", "quoted", "arff", "parquet"])
+@pytest.mark.parametrize("late", [LONG, [2**53, 2**53 + 1], [-LONG[0], -LONG[1]]])
+def test_long_identifiers_stay_apart_wherever_they_start(read, form, late):
+    ids = [*range(30_000), *late, *range(30_000)]
+    if form == "parquet":
+        X, _ = read(pa.table({"n": [1] * len(ids), "x": ids, "c": [0] * len(ids)}))
+        assert X["n"].dtype == float
+    elif form == "arff":
+        top = "@relation t\n@attribute x numeric\n@attribute c {0,1}\n@data\n"
+        X, _ = read(top + feature(ids, ",")[4:], "t.arff")
+    else:
+        X, _ = read(feature(f'"{i}"' if form == "quoted" else i for i in ids))
+    assert X["x"].tolist() == list(map(str, ids))
+
+
+def test_long_numbers_that_are_no_identifiers(read):
+    columns = {"x": [1] * 6000 + [2**63 - 1], "wait": pa.array([LONG[0]] * 6001, pa.duration("ns"))}
+    X, _ = read(pa.table(columns | {"c": [0] * 6001}), missing=str(2**63 - 1))
+    assert X["x"].sum() == 6000 and X["wait"][0] == LONG[0] / 1e9
+    assert read(feature([1] * 6000 + [2**60]))[0]["x"].iloc[-1] == 2**60
+
+
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="needs a newer pyarrow")
+def test_uuids_are_identifiers(read):
+    key = uuid.UUID(int=LONG[0])
+    x = read(pa.table({"x": pa.array([key.bytes, None], pa.uuid()), "c": [0, 1]}))[0]["x"]
+    assert x[0] == str(key) and pd.isna(x[1])
 
 
 def test_free_text_is_unharmed(read):
@@ -185,8 +240,10 @@ def test_late_marks_in_a_semicolon_file(read):
         (labels([10, 25] * 9) + "7.5,2", {}),
         (labels(["web", "shop"] * 9) + "7.5,sho", {"target": "x", "categorical": "x"}),
         (labels(f"2024-01-{d}" for d in range(10, 28)) + "7.5,2024-01-2", {"labelled": False}),
+        (labels(["2024-01-15"] * 20) + "7.5,2024-01-1", {"labelled": False}),
+        (labels(f"{i}.25" for i in range(60)) + "7.5,10", {"labelled": False}),
     ],
-    ids=["label", "rare label", "number", "category", "date"],
+    ids=["label", "rare label", "number", "category", "date", "one day", "amount"],
 )
 def test_a_last_line_cut_short_is_refused(read, content, options):
     with pytest.raises(ValueError, match=f"line {len(content.splitlines())}.*cut short"):
@@ -196,6 +253,27 @@ def test_a_last_line_cut_short_is_refused(read, content, options):
 def test_a_whole_last_line_needs_no_line_end(read):
     assert read(labels(["ok", "fraud"]) + "7.5,fraud")[1][-1] == "fraud"
     assert read(labels(["ok", "fraud"]) + "7.5,new")[1][-1] == "new"
+    for above, last in ("100.25", "-7.50"), ("100", "7"), ("1/31/2024", "2/1/2024"):
+        assert len(read("c,x\n" + f"a,{above}\n" * 60 + f"a,{last}", target="c")[1]) == 61
+
+
+@pytest.mark.parametrize(
+    "written, first",
+    [
+        (["01.02.2024", "01.02.2024"], "2024-02-01"),
+        (["01.02.2024"] * 6000 + ["01.13.2024"], "2024-01-02"),
+        (["01/02/2024 22:00", "02/02/2024 03:00"], "2024-02-01 22:00"),
+        (["01/02/2024 22:00+01:00", "01/03/2024 03:00+01:00"], "2024-01-02 22:00+01:00"),
+    ],
+)
+def test_points_or_a_midnight_show_the_order_of_day_and_month(read, written, first):
+    assert read(feature(written))[0]["x"][0] == pd.Timestamp(first)
+
+
+@pytest.mark.parametrize("second", ["01/02/2024 23:00", "02/02/2024 22:00"])
+def test_times_that_fit_either_order_are_refused(read, second):
+    with pytest.raises(ValueError, match="`date_order`"):
+        read(feature(["01/02/2024 22:00", second]))
 
 
 def test_spark_timestamps_beyond_nanoseconds(tmp_path):
