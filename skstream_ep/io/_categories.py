@@ -119,16 +119,7 @@ class Spellings:
 
     def merged(self, words: pa.Array, counts: np.ndarray) -> pa.Array:
         """Respell the strays among distinct `words`, each of which fills `counts` rows."""
-        is_candidate = np.asarray(words.is_valid())
-        if len(words) > min(max(FEW_VALUES, counts.sum() / 5), _MAX_REMEMBERED / 2):
-            # Among identifiers and free text, only a frequent word has strays.
-            is_frequent = counts >= max(FEW_VALUES, counts.sum() / 100)
-            if not self._by_gist and not is_frequent.any():
-                return words
-            keys = pc.utf8_lower(pc.utf8_rtrim(words, "."))
-            gists = pa.array(list(self._by_gist), pa.string())
-            wanted = pa.concat_arrays([keys.filter(is_frequent), gists])
-            is_candidate = is_candidate & np.asarray(pc.is_in(keys, wanted))
+        is_candidate = self._candidates(words, counts)
         n_rows: dict[str, int] = {}
         candidates = words.filter(is_candidate).to_pylist()
         for word, n in zip(candidates, counts[is_candidate].tolist(), strict=True):
@@ -160,6 +151,18 @@ class Spellings:
             return words
         usuals = pa.array(strays.values()).take(pc.index_in(words, pa.array(strays.keys())))
         return pc.coalesce(usuals, words)
+
+    def _candidates(self, words: pa.Array, counts: np.ndarray) -> np.ndarray:
+        """Among identifiers and free text, only a frequent or known word has strays."""
+        if len(words) <= min(max(FEW_VALUES, counts.sum() / 5), _MAX_REMEMBERED / 2):
+            return np.asarray(words.is_valid())
+        is_frequent = counts >= max(FEW_VALUES, counts.sum() / 100)
+        if not self._by_gist and not is_frequent.any():
+            return is_frequent
+        keys = pc.utf8_lower(pc.utf8_rtrim(words, "."))
+        gists = pa.array(list(self._by_gist), pa.string())
+        wanted = pa.concat_arrays([keys.filter(is_frequent).drop_null(), gists])
+        return np.asarray(pc.is_in(keys, wanted))
 
     def _warn(self, problem: str) -> None:
         if not self._has_warned:
