@@ -26,14 +26,13 @@ def short_name(name: str) -> str:
 
 @cache
 def classifiers() -> dict[str, Export]:
-    exports = {
+    return {
         short_name(alias.name): Export(alias.name, PACKAGE / f"{node.module.replace('.', '/')}.py")
         for node in _parse(PACKAGE / "__init__.pyi").body
         if isinstance(node, ast.ImportFrom) and node.module
         for alias in node.names
         if alias.name.endswith("Classifier")
     }
-    return {name: export for name, export in exports.items() if export.source.exists()}
 
 
 def _parse(path: Path) -> ast.Module:
