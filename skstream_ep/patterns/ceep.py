@@ -217,8 +217,10 @@ class CEEPClassifier(PatternClassifier):
             mined, support = self._mined(block, items, supports[[support]], growths, False), 0
         self._note(mined.search)
         self._targets = mined.credited
-        chosen = self._pooled(mined) if is_pooled else (mined.patterns(support, growth), 1)
-        scale = self._set_patterns(*chosen, block)
+        if is_pooled:
+            scale = self._set_patterns(*self._pooled(mined), block)
+        else:
+            scale = self._set_patterns(mined.patterns(support, growth), 1, block)
         if self._intercept is None or not must_judge:
             return choice.error
         scores = judged.held_out_scores(choice.support, None if is_pooled else choice.growth)
