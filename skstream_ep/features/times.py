@@ -6,6 +6,7 @@ from skstream_ep.features.base import Feature, Outlook, Source
 from skstream_ep.features.records import LabelledRecords, Records
 
 HOUR, DAY, YEAR = 3600, 86_400, 31_556_952  # seconds
+SEASON = "season_sin", "season_cos"
 THURSDAY = 3  # the first day of 1970
 GROWTH_HALF_LIFE = 8  # steps
 MIN_GROWTH = 0.6  # the share of steps that are later than those before, in a column that grows
@@ -16,17 +17,22 @@ class Calendar(Source):
 
     def __init__(self, column: int, others: dict[int, str]) -> None:
         self.column, self.others = column, others
+        self.first_mark = self.latest = np.nan  # the first and the last step's median
         self.late_mark = self.growth = self.n_steps = 0.0
 
     @property
     def grows(self) -> bool:
         return self.growth >= MIN_GROWTH
 
+    @property
+    def is_young(self) -> bool:
+        """Whether no season has come round again, so that a season is just the date by another name."""
+        return self.grows and self.latest - self.first_mark < YEAR
+
     def features(self, n_classes: int) -> list[Feature]:
         names = [
             "hour",
-            "season_sin",
-            "season_cos",
+            *SEASON,
             *map("days_after_{}".format, self.others.values()),
         ]
         date, weekday = Feature(self.column, ""), Feature(self.column, "weekday", arity=7)
@@ -49,7 +55,9 @@ class Calendar(Source):
             seconds = seconds[len(seconds) // 2 :]
         if len(seconds):
             self.n_steps += 1
-            is_later = _quantile(seconds, 0.5) >= self.late_mark
+            self.latest = _quantile(seconds, 0.5)
+            self.first_mark = np.fmin(self.first_mark, self.latest)
+            is_later = self.latest >= self.late_mark
             self.growth += (is_later - self.growth) / min(self.n_steps, GROWTH_HALF_LIFE)
             # The mark trails far behind, so that dates which grow slowly or loosely are caught too.
             self.late_mark += (_quantile(seconds, 0.75) - self.late_mark) / (self.n_steps + 1)

@@ -53,7 +53,12 @@ class PooledExperts:
         return self.panel.anticipated(X, proba)
 
     def learn(
-        self, block: Block, has_clock: bool, rng: np.random.Generator, n_jobs: int | None
+        self,
+        block: Block,
+        has_clock: bool,
+        premature: list[int],
+        rng: np.random.Generator,
+        n_jobs: int | None,
     ) -> Change | None:
         """Test the experts on the rows, refit the pools, and only then let the experts learn."""
         change, has_far = None, has_clock and len(self.long) > 0
@@ -73,7 +78,7 @@ class PooledExperts:
         if has_far:
             say[self.long] = np.maximum(say[self.long], self.far.weight_shares())
         weight_shares = dict(zip(self.names, say.tolist(), strict=True))
-        self.panel.learn(block, notes, change, weight_shares, rng, n_jobs)
+        self.panel.learn(block, notes, change, weight_shares, premature, rng, n_jobs)
         return change
 
     def _favour_the_new(self, change: Change, block: Block) -> None:

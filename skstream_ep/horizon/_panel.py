@@ -29,6 +29,7 @@ class Seat(NamedTuple):
 
 EXPERTS = {
     "boosted": Seat("long", 0.14),
+    "long_additive": Seat("long", 0.1),
     "long_network": Seat("long", 0.06),
     "long_forest": Seat("long", 0.1),
     "recent_leaves": Seat("middle", 0.14),
@@ -80,6 +81,7 @@ class Panel:
         notes: dict[str, np.ndarray],
         change: Change | None,
         weight_shares: dict[str, float],
+        premature: list[int] | None,
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> None:
@@ -110,6 +112,8 @@ class Panel:
             is_switched=is_switched,
             n_since_change=self.window.n_seen - self.changed_at,
             weight_shares=weight_shares,
+            premature=premature or [],
+            is_table=premature is not None,
             seed=int(rng.integers(2**62)),
         )
         tasks = [(expert.learn, update) for expert in self.experts]

@@ -290,7 +290,8 @@ class MultiHorizonClassifier(BlockClassifier):
             rows = block if n_steps == 1 else block.take(slice(start, stop))
             rows = replace(rows, weight=ensemble.shares.on_unit_scale(rows.weight))
             rows = self._extractor.learn(rows, partial(describe_column, self._columns, self._roles))
-            change = ensemble.learn(rows, self._extractor.clock is not None, rng, self.n_jobs)
+            has_clock, premature = self._extractor.clock is not None, self._extractor.premature()
+            change = ensemble.learn(rows, has_clock, premature, rng, self.n_jobs)
             if change:
                 point = self.n_rows_ + stop - change.n_rows
                 self.drift_points_ = append_bounded(self.drift_points_, point)

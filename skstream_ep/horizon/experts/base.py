@@ -39,6 +39,8 @@ class Update(NamedTuple):
     is_switched: bool  # whether the concept has just changed
     n_since_change: int
     weight_shares: dict[str, float]  # in the pool, by name
+    premature: list[int]  # features that would mislead a long memory
+    is_table: bool
     seed: int
 
     def weight_share(self, expert: "Expert") -> float:

@@ -20,7 +20,9 @@ RIDGE = 10.0  # added to the curvature of each leaf
 MAX_STEP = 3.0  # of a leaf, before the rate
 MIN_CURVATURE = 1.0  # on each side of a split
 CATEGORY_RIDGE = 20.0
-MIN_SAMPLED, SAMPLED_SHARE = 2000, 0.15  # of the rows, on which splits are chosen
+# What a split must gain, in units of what one cut gains on noise; and more for each category.
+CUT_COST, CATEGORY_COST = 3.0, 0.3
+MIN_SAMPLED, SAMPLED_SHARE = 2000, 0.2  # of the rows, on which splits are chosen
 FEATURE_SHARE, MIN_FEATURES, MAX_FEATURES = 0.5, 6, 48  # that one tree may use
 TILE = 512  # rows that descend together
 LOW_BITS = 2**32 - 1  # a histogram cell holds a gradient above these and a curvature in them
@@ -38,10 +40,14 @@ class BoostedTrees(NamedTuple):
     gains: np.ndarray  # by feature
 
     def logits(self, X: np.ndarray) -> np.ndarray:
-        """By class and row."""
-        logits = self.start.astype(np.float32)[:, None].repeat(len(X), axis=1)
-        leaves = np.empty(len(X), dtype=np.uint8)
-        _add_trees(self.features, self.masks, self.values, binned(X, self.edges), leaves, logits)
+        """By class and row: after the first two thirds of the trees, and all."""
+        logits = np.empty((2, len(self.start), len(X)), dtype=np.float32)
+        bins, leaves = binned(X, self.edges), np.empty(len(X), dtype=np.uint8)
+        trees, cut = (self.features, self.masks, self.values), 2 * len(self.masks) // 3
+        logits[0] = self.start[:, None]
+        _add_trees(*(array[:cut] for array in trees), bins, leaves, logits[0])
+        logits[1] = logits[0]
+        _add_trees(*(array[cut:] for array in trees), bins, leaves, logits[1])
         return logits
 
 
@@ -108,10 +114,21 @@ def boost(
     for tree in range(n_trees):
         label = int(np.searchsorted(need.cumsum(), need.sum() * (tree * 0.618034 % 1)))
         luck = draws[rng.integers(n_rows) :][:n_rows]
-        n, unit = _sample(proba[label], truth[label], weight, luck, n_wanted, work, rows, cells)
+        n, unit, noise = _sample(
+            proba[label], truth[label], weight, luck, n_wanted, work, rows, cells
+        )
         tried = np.argsort(rng.exponential(size=width) / (merit + 1e-300))[:n_tried]
         features, masks = model.features[tree], model.masks[tree]
-        sample = _Sample(bins, rows[:n], cells[:n], unit, tried, is_nominal)
+        sample = _SplitSample(
+            bins,
+            rows[:n],
+            cells[:n],
+            unit,
+            CUT_COST * noise,
+            CATEGORY_COST * noise,
+            tried,
+            is_nominal,
+        )
         _grow(sample, _GrowthSpace.sized(histograms, n), features, masks, model.gains)
         _route(features, masks, bins, leaves)
         sums = np.zeros((len(mass), 2**depth), dtype=np.complex128)
@@ -122,13 +139,15 @@ def boost(
     return model
 
 
-class _Sample(NamedTuple):
+class _SplitSample(NamedTuple):
     """What one tree's splits are chosen on."""
 
     bins: np.ndarray  # of all the rows
     rows: np.ndarray
     cells: np.ndarray  # each sampled row's gradient and curvature, as whole numbers
     unit: float  # what 1 stands for in them
+    cut_cost: float
+    category_cost: float
     tried: np.ndarray
     is_nominal: np.ndarray
 
@@ -177,8 +196,11 @@ def _sample(
     sizes: np.ndarray,
     rows: np.ndarray,
     cells: np.ndarray,
-) -> tuple[int, float]:
-    """Draw rows by the size of their gradients; return how many, and the unit of their cells."""
+) -> tuple[int, float, float]:
+    """Draw rows by the size of their gradients.
+
+    Return how many, the unit of their cells, and the mean gain of one cut on noise.
+    """
     total = np.float32(0)
     for row in range(len(proba)):
         curvature = proba[row] * (np.float32(1) - proba[row])
@@ -190,12 +212,14 @@ def _sample(
         n += np.uint64(sizes[row] > bar * luck[row])
     for i in range(n):
         mass += max(sizes[rows[i]], bar)
+    squares, bend = 0.0, 1e-30
     for i in range(n):
         row = rows[i]
         scale = weight[row] * max(bar / sizes[row], 1) * (FULL_SCALE / mass)
         gradient, curvature = proba[row] - truth[row], proba[row] * (1 - proba[row])
         cells[i] = (np.int64(scale * gradient) << 32) + np.int64(scale * curvature)
-    return np.int64(n), mass / FULL_SCALE
+        squares, bend = squares + (scale * gradient) ** 2, bend + scale * curvature
+    return np.int64(n), mass / FULL_SCALE, squares / bend * (mass / FULL_SCALE)
 
 
 @inlined_kernel
@@ -206,9 +230,10 @@ def _worth(cell: int, ridge: float) -> float:
 
 @inner_kernel
 def _best_cut(
-    histogram: np.ndarray, is_nominal: bool, unit: float, work: _GrowthSpace
+    histogram: np.ndarray, is_nominal: bool, sample: _SplitSample, work: _GrowthSpace
 ) -> tuple[float, np.uint64, bool]:
     """The gain of a feature's best cut, its mask, and whether the right side is the lighter."""
+    unit = sample.unit
     ridge, least = (CATEGORY_RIDGE if is_nominal else RIDGE) / unit, MIN_CURVATURE / unit
     total = n = 0
     for code in range(N_BINS):
@@ -236,13 +261,18 @@ def _best_cut(
             mask |= one << work.order[i]
     else:
         mask = (~one << work.order[best_at]) ^ (np.uint64(missing_left) << np.uint64(MISSING_BIN))
-    gain = (best - _worth(total, RIDGE / unit)) * unit
+    gain = (best - _worth(total, RIDGE / unit)) * unit - sample.cut_cost
+    gain -= sample.category_cost * max(n - 3, 0) * is_nominal
     return gain, mask, 2 * (best_left & LOW_BITS) > (total & LOW_BITS)
 
 
 @kernel
 def _grow(
-    sample: _Sample, work: _GrowthSpace, features: np.ndarray, masks: np.ndarray, gains: np.ndarray
+    sample: _SplitSample,
+    work: _GrowthSpace,
+    features: np.ndarray,
+    masks: np.ndarray,
+    gains: np.ndarray,
 ) -> None:
     """Choose a tree's splits, a level at a time."""
     histograms, bins, nodes, n_tried = work.histograms, work.bins, work.nodes, len(sample.tried)
@@ -267,7 +297,7 @@ def _grow(
             for j in range(n_tried if node == 0 or masks[(node - 1) // 2] else 0):
                 feature = sample.tried[j]
                 gain, mask, is_lighter = _best_cut(
-                    histograms[node, j], sample.is_nominal[feature], sample.unit, work
+                    histograms[node, j], sample.is_nominal[feature], sample, work
                 )
                 if gain > best:
                     best, is_right_lighter = gain, is_lighter

@@ -11,7 +11,7 @@ from skstream_ep.horizon.experts.growth import (
     LEAF_TALLY,
     TREE_STATE,
     GrowthRules,
-    StoredRows,
+    MemoryArrays,
     TreeArrays,
     Workspace,
     advance,
@@ -131,7 +131,7 @@ class RandomTrees:
         for _ in range(BIRTH_ROUNDS if is_first else 1):
             advance(
                 TreeArrays(self.nodes, self.tallies, self.links, self.states),
-                StoredRows(memory.columns, memory.y, memory.weight, memory.serial),
+                MemoryArrays(memory.columns, memory.y, memory.weight, memory.serial),
                 regrown,
                 memory.order,
                 slots,

@@ -36,7 +36,7 @@ PENDING = np.dtype([(name, np.int64) for name in ("node", "start", "stop", "dept
 TREE_STATE = np.dtype([("n_nodes", np.int64), ("n_draws", np.int64)])
 
 
-class StoredRows(NamedTuple):
+class MemoryArrays(NamedTuple):
     """A memory's arrays, by slot."""
 
     columns: np.ndarray
@@ -106,7 +106,7 @@ def fading(age: int, fade_rows: float) -> np.float32:
 
 @inlined_kernel
 def _count(
-    leaf: np.void, links: np.ndarray, slot: int, stored: StoredRows, fade_rows: float
+    leaf: np.void, links: np.ndarray, slot: int, stored: MemoryArrays, fade_rows: float
 ) -> None:
     """Add a row to a leaf; a class with no place takes over that of the lightest."""
     label, weight, serial = stored.y[slot], stored.weight[slot], stored.serial[slot]
@@ -191,7 +191,7 @@ def _purity(
 @inlined_kernel
 def _choose_split(
     node: np.void,
-    stored: StoredRows,
+    stored: MemoryArrays,
     start: int,
     stop: int,
     state: np.void,
@@ -277,7 +277,7 @@ def _partition(
 def _grow(
     forest: TreeArrays,
     tree: int,
-    stored: StoredRows,
+    stored: MemoryArrays,
     root: np.int64,
     n_rows: int,
     rules: GrowthRules,
@@ -324,7 +324,7 @@ def _grow(
 @kernel
 def advance(
     forest: TreeArrays,
-    stored: StoredRows,
+    stored: MemoryArrays,
     regrown: np.ndarray,
     window: np.ndarray,
     slots: np.ndarray,

@@ -10,6 +10,7 @@ from skstream_ep._utils.maths import softmax
 from skstream_ep.features.records import with_missing
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 from skstream_ep.horizon.experts.boosting import BoostedTrees, boost
+from skstream_ep.horizon.experts.curves import fit_curves
 from skstream_ep.horizon.experts.inputs import SCALE_SAMPLE, Inputs, centre_and_distance
 from skstream_ep.horizon.experts.network import BATCH_ROWS, Network
 
@@ -17,15 +18,17 @@ SAMPLE_WINDOWS = 8  # the sample's capacity, in windows
 SAMPLE_CELLS = 384  # and the most values that it holds, for each row of a window
 HALF_LIFE = 2  # of a row's weight, in capacities
 MAX_VALUE = 1e30
-MAX_CLASSES = 12  # the forest speaks for any rarer ones
+CURVE_CELLS = 1_500_000
+MAX_CLASSES = 24  # the forest speaks for any rarer ones
 MIN_CLASS_ROWS = 3
 MAX_CATEGORIES = 100  # the trees know a column with more by its history alone
 BASE_MERIT, DEPTH_CUT = 0.3, 6.5
-FIRST_FIT = 4000  # rows
+FIRST_FIT, FIRST_TABLE_FIT = 4096, 1000  # rows
 GROWTH, IDLE_GROWTH = 0.25, 3.0  # of the sample between fits, while they earn their time and not
 TRIAL_ROWS = 3000  # for which a new fit predicts, whatever its weight
 MIN_SHARE = 0.25  # of the pool's weight, by which it earns its time
-MIN_TREES, MAX_TREES, ROWS_A_TREE = 40, 200, 200
+MIN_TREES, FIRST_TREES, MAX_TREES = 30, 60, 300
+MORE_TREES, FEWER_TREES = 1.3, 0.85
 OUTGROWN = 4  # the forest speaks for a class that has grown so many times since the fit
 REPLAYS, NETWORK_RATE, NETWORK_BLEND = 8, 0.004, 0.003
 
@@ -101,6 +104,8 @@ def with_width(rows: Block, width: int) -> Block:
 
 def _chances(sizes: np.ndarray, total: int) -> np.ndarray:
     """Chances in proportion to `sizes` but at most 1, which add up to nearly `total`."""
+    if len(sizes) <= total:
+        return np.ones(len(sizes))
     scale = total / sizes.sum()
     for _ in range(8):
         is_certain = scale * sizes >= 1
@@ -115,7 +120,7 @@ class LongMemory(Expert):
     hardly know, they repeat the long forest.
     """
 
-    names = ("boosted", "long_network")
+    names = ("boosted", "long_additive", "long_network")
 
     def __init__(self, window_size: int, budget: float) -> None:
         self.sample, self.budget = StreamSample(window_size), budget
@@ -123,14 +128,21 @@ class LongMemory(Expert):
         self.inputs, self.network = Inputs(), Network(budget, NETWORK_RATE, NETWORK_BLEND)
         self.labels = np.empty(0, dtype=np.int64)  # the classes that they tell apart
         self.room = np.empty(0)  # by class: the rows that may come before it is outgrown
+        self.n_trees, self.late_gain = float(FIRST_TREES), 0.0
+        self.hidden: list[int] = []  # the features that they are not to see
         self.fitted_at, self.is_resting = 0, True
 
     def opinions(self, query: Query) -> np.ndarray:
-        proba = np.array([query.notes["long_forest"]] * 2)
+        proba = np.array([query.notes["long_forest"]] * 3)
         if self.trees is not None and not self.is_resting and (known := self.room > 0).any():
             X = self.sample.compact(query.X)
+            X[:, self.hidden] = 0
             Z = self.inputs.transform(X[:, : len(self.inputs.places)])
-            logits = np.array([self.trees.logits(X), self.network.scores(Z) + self.offsets])
+            curves = self.curves.logits(X)
+            query.notes["boosted"] = self.trees.logits(X)
+            logits = np.array(
+                [query.notes["boosted"][1], curves, self.network.scores(Z) + self.offsets]
+            )
             labels = self.labels[known]
             proba[:, labels] = softmax(logits[:, known], 1) * proba[0, labels].sum(axis=0)
         return proba
@@ -139,12 +151,26 @@ class LongMemory(Expert):
         rng, n_new = np.random.default_rng(update.seed), update.window.n_seen - self.fitted_at
         self.sample.add(update.block, rng)
         self.room -= np.bincount(update.block.y, minlength=update.block.n_classes)[self.labels]
+        if "boosted" in update.notes:
+            self._note_late_gain(update.notes["boosted"], update.block)
         earns = not self.is_resting and update.weight_share(self) >= MIN_SHARE
         self.is_resting = self.is_resting or (not earns and n_new >= TRIAL_ROWS)
         wait = (GROWTH if earns else IDLE_GROWTH) * min(self.fitted_at, self.sample.capacity)
-        if n_new >= max(wait, 0 if earns else min(FIRST_FIT, self.sample.capacity)):
+        if n_new >= max(
+            wait,
+            0
+            if earns
+            else min(FIRST_TABLE_FIT if update.is_table else FIRST_FIT, self.sample.capacity),
+        ):
+            self.hidden = update.premature
             self._fit(self.sample.rows(rng), n_new, self.budget * (1.0 if earns else 0.5), rng)
             self.fitted_at, self.is_resting = update.window.n_seen, False
+
+    def _note_late_gain(self, logits: np.ndarray, block: Block) -> None:
+        """Add up how much the last third of the trees has lowered the loss on new rows."""
+        is_label = (block.y == self.labels[:, None]) * block.weight
+        early, whole = (np.log(softmax(logits, 1) + 1e-6) * is_label).sum(axis=(1, 2))
+        self.late_gain += whole - early
 
     def _fit(self, rows: Block, n_new: int, effort: float, rng: np.random.Generator) -> None:
         counts = np.bincount(rows.y)
@@ -158,11 +184,28 @@ class LongMemory(Expert):
             rows = rows.take(np.isin(rows.y, labels))
         rows = replace(rows, y=labels.searchsorted(rows.y), n_classes=len(labels))
         self.labels, self.room = labels, OUTGROWN * (rows.class_weights() + MIN_CLASS_ROWS)
+        if self.hidden:
+            rows.X = rows.X.copy()
+            rows.X[:, self.hidden] = 0
+        chances = _chances(
+            rows.weight / rows.class_weights()[rows.y],
+            max(CURVE_CELLS // rows.X.shape[1] // (len(labels) - 1), 4000),
+        )
+        few = replace(rows, weight=rows.weight / chances).take(rng.random(len(rows)) < chances)
+        self.curves = fit_curves(
+            few, np.empty((0, 2)) if self.trees is None else self.curves.penalties, rng
+        )
         self._fit_trees(rows, effort, rng)
         self._train_network(rows, int(REPLAYS * effort * n_new), rng)
 
     def _fit_trees(self, rows: Block, effort: float, rng: np.random.Generator) -> None:
-        n_trees = int(min(MIN_TREES + len(rows) / ROWS_A_TREE, MAX_TREES) * effort) + 1
+        if self.trees is not None:
+            factor = MORE_TREES if self.late_gain > 0 else FEWER_TREES
+            self.n_trees, self.late_gain = (
+                min(max(self.n_trees * factor, MIN_TREES), MAX_TREES),
+                0.0,
+            )
+        n_trees = int(self.n_trees * effort) + 1
         depth = int(np.clip(np.log2(len(rows) - np.bincount(rows.y).max()) - DEPTH_CUT, 3, 6))
         merit = np.ones(rows.X.shape[1])
         if self.trees is not None:
