@@ -115,8 +115,6 @@ class Extractor:
 
     def premature(self) -> list[int]:
         """The features that so far only tell how late in the stream a row came."""
-        if not self.sources:
-            return None
         young = {calendar.column for calendar in self.of_type(Calendar) if calendar.is_young}
         features = enumerate(self.features if young else ())
         return [at for at, each in features if each.column in young and each.name in SEASON]

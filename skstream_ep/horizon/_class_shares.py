@@ -17,11 +17,16 @@ MIN_WEIGHT = 1e-12  # of the mean weight; sums of weights must not vanish in sin
 
 
 class ClassShares:
-    """The fading weight of each class, and of the average row."""
+    """The fading weight of each class, and what follows from it.
+
+    `base` is what the pool expects of a row before any expert speaks. Where classes come in bursts
+    any may be next, so it is more even than the shares. `absence` is near 1 for a class that has
+    not come lately, and `burstiness` for a stream whose blocks each hold quite other classes.
+    """
 
     def __init__(self) -> None:
         self.mass, self.recent = np.zeros(0), np.zeros(0)
-        self.n_rows = self.mean_weight = 0.0
+        self.n_rows = self.mean_weight = self.burstiness = 0.0
         self.swing, self.n_blocks = 0.0, 0  # how far a block's shares usually lie from the stream's
 
     def on_unit_scale(self, weight: np.ndarray) -> np.ndarray:
@@ -32,37 +37,28 @@ class ClassShares:
 
     def update(self, block: Block) -> None:
         """Count the rows."""
-        counts, kept = block.class_weights(), 0.5 ** (len(block) / HALF_LIFE)
-        self.mass = kept * widened(self.mass, block.n_classes) + counts
-        faded = np.exp2(np.arange(1 - len(block), 1) / RECENT_HALF_LIFE)
+        counts, ages = block.class_weights(), np.arange(len(block))[::-1]
+        self.mass = 0.5 ** (len(block) / HALF_LIFE) * widened(self.mass, len(counts)) + counts
         self.recent = 0.5 ** (len(block) / RECENT_HALF_LIFE) * widened(self.recent, len(counts))
-        self.recent += np.bincount(block.y, faded, len(counts))
+        self.recent += np.bincount(block.y, np.exp2(ages / -RECENT_HALF_LIFE), len(counts))
         if len(block) >= MIN_ROWS:
-            distance = np.abs(counts / counts.sum() - self.shares()).sum() / 2
+            distance = float(np.abs(counts / counts.sum() - self.shares()).sum()) / 2
             self.n_blocks = min(self.n_blocks + 1, SWING_BLOCKS)
             self.swing += (distance - self.swing) / self.n_blocks
+            self.burstiness = min(max((self.swing - MIN_BURST) / (FULL_BURST - MIN_BURST), 0), 1)
+        self.make_room(len(counts))
 
-    def shares(self, n_classes: int = 0, prior_rows: float = 1.0) -> np.ndarray:
+    def make_room(self, n_classes: int) -> None:
+        """Work out `base` and `absence` for so many classes."""
+        self.mass, self.recent = widened(self.mass, n_classes), widened(self.recent, n_classes)
+        shares = self.shares(BASE_ROWS)
+        self.base = shares + min(self.swing / EVEN_SWING, 1) ** 2 * (1 / n_classes - shares)
+        self.absence = 1 / (1 + self.recent)
+
+    def shares(self, prior_rows: float = 1.0) -> np.ndarray:
         """The share of each class, smoothed so that none is 0."""
-        mass = widened(self.mass, n_classes or len(self.mass)) + prior_rows
+        mass = self.mass + prior_rows
         return mass / mass.sum()
-
-    def base(self, n_classes: int = 0) -> np.ndarray:
-        """What the pool expects of a row before any expert speaks.
-
-        Where classes come in bursts, any may be next, so it is more even than the shares.
-        """
-        shares = self.shares(n_classes, BASE_ROWS)
-        return shares + min(self.swing / EVEN_SWING, 1) ** 2 * (1 / len(shares) - shares)
-
-    def burstiness(self) -> float:
-        """0 unless blocks hold quite other classes than the stream does, and at most 1."""
-        return min(max((self.swing - MIN_BURST) / (FULL_BURST - MIN_BURST), 0.0), 1.0)
-
-    def familiarity(self, n_classes: int) -> np.ndarray:
-        """Near 1 for a class that has come lately, and near 0 for one that has not."""
-        recent = widened(self.recent, n_classes)
-        return recent / (recent + 1)
 
 
 def class_factors(class_weight: Any, shares: np.ndarray, labels: Labels) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The default model on a matrix of features: the experts, their pools and the watch for change."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,98 +11,93 @@ from skstream_ep.horizon._class_shares import ClassShares
 from skstream_ep.horizon._concepts import Change, LossMonitor, brier
 from skstream_ep.horizon._panel import EXPERTS, Panel
 from skstream_ep.horizon._pool import Pool
+from skstream_ep.horizon.experts.base import Context, Notes
 
-MIN_LOSS, FULL_LOSS, NEW_PRIOR, RESTART, BURST_SHARE = 1.1, 1.5, 1.0, 1.0, 0.5
-HALF_LAG = 2000.0  # rows between the last one learned and one predicted, at which the pools tie
-SHORTER = [
-    list(EXPERTS).index(name) for name in ("concept_forest", "network", "additive", "short_linear")
-]
+HALF_LAG = 1500.0  # rows between the last one learned and one predicted, at which the pools tie
+BURST_SHARE = 0.5  # the far pool's least share, where classes come in bursts
+OUTLIER = 0.3  # in the near pool a row counts half if its class got this much of its usual share
+MIN_SHOCK, FULL_SHOCK = 1.1, 1.5  # losses, over that of a guess, that undo none and all of a record
+SAY_HALF_LIFE = 2000  # rows, of the mean weights by which experts are given time to train
 
-Notes = dict[str, np.ndarray]
 
-# The rows last predicted are often learned next. Their opinions are kept outside the model, which
-# predicting must not change.
-_last_opinions: WeakKeyDictionary["PooledExperts", tuple[bytes, np.ndarray, Notes]]
-_last_opinions = WeakKeyDictionary()
+class Predicted(NamedTuple):
+    """Rows, and what the experts made of them."""
+
+    rows: bytes
+    opinions: np.ndarray
+    notes: Notes
+
+
+# The rows last predicted are often learned next. They are kept outside the model, which predicting
+# must not change.
+_last_predicted: WeakKeyDictionary["PooledExperts", Predicted] = WeakKeyDictionary()
 
 
 class PooledExperts:
-    """Two pools share the experts: one for the next rows, and one for rows far ahead.
+    """Two pools share the experts: a near one for the next rows, and a far one for later rows.
 
     A record is only ever made on the next rows, where short memories are at their best. So the
-    second pool has the long memories alone.
+    far pool has the long memories alone.
     """
 
     def __init__(self, chosen: Collection[str], window: int, budget: float, seed: int) -> None:
         self.names = [name for name in EXPERTS if name in chosen]
         self.panel = Panel(window, budget, np.random.default_rng(seed))
         self.shares, self.monitor = ClassShares(), LossMonitor()
-        prior = np.array([EXPERTS[name].first_weight for name in self.names])
-        self.long = np.flatnonzero([EXPERTS[name].horizon == "long" for name in self.names])
-        self.near, self.far = Pool(prior), Pool(prior[self.long])
+        seats = [EXPERTS[name] for name in self.names]
+        self.long = np.flatnonzero([seat.far_weight for seat in seats])
+        self.near = Pool(np.array([seat.near_weight for seat in seats]), OUTLIER)
+        self.far = Pool(np.array([seats[at].far_weight for at in self.long]), 0.0)
+        self.say = self.near.weight_shares()
 
     def proba(self, X: np.ndarray, lag: np.ndarray | None) -> np.ndarray:
         """Probabilities by class and row; `lag` is how many rows ahead each row is."""
         notes: Notes = {}
-        opinions, base = self._opinions(X, self.panel.n_classes, notes), self.shares.base()
-        _last_opinions[self] = X.tobytes(), opinions, notes
-        proba = self.near.proba(opinions, base)
-        far = BURST_SHARE * self.shares.burstiness()
-        if (far or lag is not None) and len(self.long):
-            share = far if lag is None else np.maximum(lag / (lag + HALF_LAG), far)
+        opinions, base = self._opinions(X, notes), self.shares.base
+        _last_predicted[self] = Predicted(X.tobytes(), opinions, notes)
+        proba, least = self.near.proba(opinions, base), BURST_SHARE * self.shares.burstiness
+        if (least or lag is not None) and len(self.long):
+            share = least if lag is None else np.maximum(lag / (lag + HALF_LAG), least)
             proba += share * (self.far.proba(opinions[self.long], base) - proba)
         return self.panel.anticipated(X, proba)
 
-    def learn(
-        self,
-        block: Block,
-        has_clock: bool,
-        premature: list[int],
-        rng: np.random.Generator,
-        n_jobs: int | None,
-    ) -> Change | None:
+    def learn(self, block: Block, context: Context, rng: np.random.Generator) -> Change | None:
         """Test the experts on the rows, refit the pools, and only then let the experts learn."""
-        change, has_far = None, has_clock and len(self.long) > 0
-        rows, opinions, notes = _last_opinions.pop(self, (b"", np.empty((0, 0)), {}))
+        change, last = None, _last_predicted.pop(self, None)
+        has_far, notes = context.has_clock and len(self.long) > 0, Notes()
         if self.panel.n_classes:
-            if opinions.shape[1] != block.n_classes or rows != block.X.tobytes():
-                opinions = self._opinions(block.X, block.n_classes, notes := {})
-            base = self.shares.base(block.n_classes)
-            proba = self.near.learn(opinions, base, block.y, block.weight)
+            if last and block.n_classes == self.panel.n_classes and last.rows == block.X.tobytes():
+                opinions, notes = last.opinions, last.notes
+            else:
+                self.shares.make_room(block.n_classes)
+                opinions = self._opinions(block.X, notes)
+            proba = self.near.learn(opinions, self.shares.base, block.y, block.weight)
             if has_far:
-                self.far.learn(opinions[self.long], base, block.y, block.weight)
-            change = self.monitor.update(brier(proba, block.y))
-            if change:
+                self.far.learn(opinions[self.long], self.shares.base, block.y, block.weight)
+            if change := self.monitor.update(brier(proba, block.y)):
                 self._favour_the_new(change, block)
         self.shares.update(block)
         say = self.near.weight_shares()
         if has_far:
             say[self.long] = np.maximum(say[self.long], self.far.weight_shares())
-        weight_shares = dict(zip(self.names, say.tolist(), strict=True))
-        self.panel.learn(block, notes, change, weight_shares, premature, rng, n_jobs)
+        self.say = say + (self.say - say) * 0.5 ** (len(block) / SAY_HALF_LIFE)
+        by_name = dict(zip(self.names, self.say.tolist(), strict=True))
+        self.panel.learn(block, notes, change, by_name, context, rng)
         return change
 
     def _favour_the_new(self, change: Change, block: Block) -> None:
-        """If the pool has become worse than chance, the rule has changed: start its record anew."""
-        shares = np.bincount(block.y[-change.n_rows :]) / min(change.n_rows, len(block))
-        base = self.shares.base(block.n_classes)
-        chance = (1 - min(shares @ shares, base @ base)) / 2
-        share = np.clip(
-            (change.loss_after / (chance + 1e-9) - MIN_LOSS) / (FULL_LOSS - MIN_LOSS), 0, 1
-        )
-        share *= 1 - self.shares.burstiness()
-        horizons = np.array([EXPERTS[name].horizon for name in self.names])
-        is_new = (horizons == "concept") | (horizons == "short")
+        """If the pool has become worse than a guess, turn to the experts that start afresh."""
+        labels, base = block.y[-change.n_rows :], self.shares.base
+        shares = np.bincount(labels) / len(labels)
+        shock = change.loss_after / ((1 - min(shares @ shares, base @ base)) / 2 + 1e-9)
+        share = np.interp(shock, [MIN_SHOCK, FULL_SHOCK], [0, 1 - self.shares.burstiness])
+        is_new = np.array([EXPERTS[name].horizon in ("concept", "short") for name in self.names])
         if is_new.any():
-            weights = is_new * (self.near.weights + NEW_PRIOR * self.near.prior)
-            self.near.restart(weights * max(1 / weights.sum(), 1), RESTART * share)
+            weights = is_new * (self.near.weights + self.near.prior)
+            self.near.restart(weights / min(weights.sum(), 1), share)
 
-    def _opinions(self, X: np.ndarray, n_classes: int, notes: Notes) -> np.ndarray:
-        opinions = self.panel.opinions(X, n_classes, notes)
-        # Shorter memories know nothing of a class that has not come lately, so the forest's word stands.
-        if (familiarity := self.shares.familiarity(n_classes)).min() < 0.99:
-            unknown = notes["long_forest"] * (1 - familiarity)[:, None]
-            opinions[SHORTER] = opinions[SHORTER] * (1 - unknown.sum(axis=0)).clip(0) + unknown
+    def _opinions(self, X: np.ndarray, notes: Notes) -> np.ndarray:
+        opinions = self.panel.opinions(X, self.shares.absence, notes)
         if len(self.names) < len(opinions):
             return opinions[[list(EXPERTS).index(name) for name in self.names]]
         return opinions

@@ -11,7 +11,7 @@ from skstream_ep._utils.parallel import run_tasks
 from skstream_ep.features.records import with_missing
 from skstream_ep.horizon._concepts import Change, ConceptModels, ConceptStore
 from skstream_ep.horizon.experts.additive import Additive
-from skstream_ep.horizon.experts.base import Expert, Query, Update
+from skstream_ep.horizon.experts.base import Context, Expert, Notes, Query, Update
 from skstream_ep.horizon.experts.forest import ConceptForest, LongForest
 from skstream_ep.horizon.experts.inputs import SCALE_SAMPLE, Inputs
 from skstream_ep.horizon.experts.linear import Linear
@@ -21,25 +21,28 @@ from skstream_ep.horizon.experts.network import Network
 
 
 class Seat(NamedTuple):
-    """How far back an expert looks, and its weight before it has a record."""
+    """How far back an expert looks, and its weight in each pool before it has a record."""
 
     horizon: str
-    first_weight: float
+    near_weight: float
+    far_weight: float = 0.0
 
 
 EXPERTS = {
-    "boosted": Seat("long", 0.14),
-    "long_additive": Seat("long", 0.1),
-    "long_network": Seat("long", 0.06),
-    "long_forest": Seat("long", 0.1),
+    "boosted": Seat("long", 0.1, 0.4),
+    "long_additive": Seat("long", 0.1, 0.35),
+    "long_network": Seat("long", 0.04, 0.1),
+    "long_forest": Seat("long", 0.06, 0.15),
     "recent_leaves": Seat("middle", 0.14),
     "concept_forest": Seat("concept", 0.18),
     "network": Seat("concept", 0.2),
     "additive": Seat("middle", 0.06),
     "short_linear": Seat("short", 0.12),
 }
+PLACES = {name: place for place, name in enumerate(EXPERTS)}
+FORGETFUL = slice(PLACES["concept_forest"], None)  # those that lose sight of an absent class
+MIN_ABSENCE = 0.02
 
-ANTICIPATE = True
 CONCEPT_SHARE = 1 / 4  # of the window, held by each concept
 RESCALE_ROWS = 8192  # the scales are refitted as the rows double, and at least this often
 
@@ -64,26 +67,29 @@ class Panel:
     def window(self) -> Memory:
         return self.long.trees.memory
 
-    def opinions(self, X: np.ndarray, n_classes: int, notes: dict[str, np.ndarray]) -> np.ndarray:
+    def opinions(self, X: np.ndarray, absence: np.ndarray, notes: Notes) -> np.ndarray:
         """Probabilities by expert, class and row. `notes` gets what `learn` can reuse."""
         if X.shape[1] > self.width:
             X = X[:, : self.width].copy()
-        query, names = Query(X, self.inputs.transform(X), n_classes, notes), list(EXPERTS)
-        proba = np.zeros((len(names), n_classes, len(X)))
+        query = Query(X, self.inputs.transform(X), len(absence), notes)
+        proba = np.zeros((len(EXPERTS), len(absence), len(X)))
         for expert in self.experts:
-            for name, opinion in zip(expert.names, expert.opinions(query), strict=True):
-                proba[names.index(name), : len(opinion)] = opinion
+            opinions, first = expert.opinions(query), PLACES[expert.names[0]]
+            proba[first : first + len(opinions), : opinions.shape[1]] = opinions
+        if absence.max() > MIN_ABSENCE:  # on a class that has not come lately, the forest knows best
+            known = notes["long_forest"] * absence[:, None]
+            proba[FORGETFUL] *= np.maximum(1 - known.sum(axis=0), 0)
+            proba[FORGETFUL] += known
         return proba
 
     def learn(
         self,
         block: Block,
-        notes: dict[str, np.ndarray],
+        notes: Notes,
         change: Change | None,
-        weight_shares: dict[str, float],
-        premature: list[int] | None,
+        say: dict[str, float],
+        context: Context,
         rng: np.random.Generator,
-        n_jobs: int | None,
     ) -> None:
         """Learn at most a concept's share of the window in rows."""
         self.n_classes, self.step_rows = block.n_classes, len(block)
@@ -111,21 +117,20 @@ class Panel:
             concept_slots=concept.add(concept_rows),
             is_switched=is_switched,
             n_since_change=self.window.n_seen - self.changed_at,
-            weight_shares=weight_shares,
-            premature=premature or [],
-            is_table=premature is not None,
+            say=say,
+            context=context,
             seed=int(rng.integers(2**62)),
         )
         tasks = [(expert.learn, update) for expert in self.experts]
         seconds = len(block) * (8e-6 * self.budget + 2e-7 * self.width)
-        run_tasks(call, tasks, n_jobs, seconds, on_threads=True)  # they change arrays in place
+        run_tasks(call, tasks, context.n_jobs, seconds, on_threads=True)  # they change arrays in place
 
     def anticipated(self, X: np.ndarray, proba: np.ndarray) -> np.ndarray:
         """Blend in the opinion of a concept that is due to return."""
         concept, share = self.concepts.expected(
             self.window.n_seen - self.changed_at, self.step_rows
         )
-        if concept is None or not ANTICIPATE:
+        if concept is None:
             return proba
         trees = concept.forest.trees
         votes = trees.vote(trees.reach(X), len(proba))[0]

@@ -10,8 +10,7 @@ HALF_LIFE_BLOCKS, MIN_HALF_LIFE, HALF_LIFE = 7, 1000, 4000
 RARE = 0.2  # where the other classes have less than this share, the half-life is stretched
 MAX_WEIGHT = 3.0  # where classes are separable, the best weights would grow without end
 PULL = 6.0  # towards the prior weights
-FLOOR, EVEN_FLOOR = 0.1, 0.001  # of the class shares and of an even guess, so no expert has a veto
-OUTLIER = 0.3  # a row counts half if its class was given this much of its share
+FLOOR, EVEN_FLOOR = 0.04, 0.001  # of the class shares and of an even guess, so no expert has a veto
 FIRST_DOUBT, MIN_DOUBT, MAX_DOUBT = 0.01, 1e-3, 0.5
 MIN_SHARPNESS, MAX_SHARPNESS = 0.65, 1.1
 
@@ -60,10 +59,12 @@ class Pool:
     """The class shares, times a weighted product of what each expert makes of them.
 
     The weights are non-negative and minimise a fading log loss, of which past blocks are kept
-    only as a quadratic: `curvature` and `target`.
+    only as a quadratic: `curvature` and `target`. A row counts half if its class was given
+    `outlier` times its share.
     """
 
-    def __init__(self, prior: np.ndarray) -> None:
+    def __init__(self, prior: np.ndarray, outlier: float) -> None:
+        self.outlier = outlier
         self.prior, self.weights = prior / prior.sum(), prior / prior.sum()
         self.curvature, self.target = np.zeros((len(prior), len(prior))), np.zeros(len(prior))
         self.calibration = Calibration()
@@ -85,7 +86,7 @@ class Pool:
         product = softmax(scores + np.log(shares)[:, None], 0)
         right = product.take(truth)
         # Rows that surprise the pool are mostly noise or sudden drift, and say little of merit.
-        weight = weight * right / (right + OUTLIER * np.minimum(shares, 1 - shares + 1e-9)[y])
+        weight = weight * right / (right + self.outlier * np.minimum(shares, 1 - shares)[y] + 1e-9)
         logs -= np.einsum("ekn,kn->en", logs, product)[:, None]
         centred = logs.reshape(n_experts, -1)
         ascent = centred.take(truth, axis=1) @ weight

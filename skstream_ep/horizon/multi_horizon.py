@@ -24,6 +24,7 @@ from skstream_ep.horizon._ensemble import PooledExperts
 from skstream_ep.horizon._explanation import explained_labels, explanation
 from skstream_ep.horizon._panel import CONCEPT_SHARE, EXPERTS
 from skstream_ep.horizon._plot import plot_horizons
+from skstream_ep.horizon.experts.base import Context
 
 HORIZONS = ["short", "middle", "concept", "long"]
 STEP_ROWS = 2000  # longer blocks are predicted and learned in steps
@@ -52,8 +53,8 @@ class MultiHorizonClassifier(BlockClassifier):
         accuracy. A class left out of a dict counts 1. None keeps the true probabilities.
     experts : list of str, default=None
         The experts that get a say, for finding what each contributes: any of "boosted",
-        "long_network", "long_forest", "recent_leaves", "concept_forest", "network", "additive"
-        and "short_linear". None means all.
+        "long_additive", "long_network", "long_forest", "recent_leaves", "concept_forest",
+        "network", "additive" and "short_linear". None means all.
     block_size : int, default=None
         The rows in a block. With None each `partial_fit` call is one, and calls of under 100
         rows are gathered.
@@ -283,16 +284,17 @@ class MultiHorizonClassifier(BlockClassifier):
 
     @one_blas_thread()
     def _learn_block(self, block: Any) -> None:
-        rng, ensemble = self._rng(), self._ensemble
+        rng, extractor, ensemble = self._rng(), self._extractor, self._ensemble
         n_steps = -(-len(block) // min(STEP_ROWS, int(CONCEPT_SHARE * self.window_size)))
         for i in range(n_steps):
             start, stop = len(block) * i // n_steps, len(block) * (i + 1) // n_steps
             rows = block if n_steps == 1 else block.take(slice(start, stop))
             rows = replace(rows, weight=ensemble.shares.on_unit_scale(rows.weight))
-            rows = self._extractor.learn(rows, partial(describe_column, self._columns, self._roles))
-            has_clock, premature = self._extractor.clock is not None, self._extractor.premature()
-            change = ensemble.learn(rows, has_clock, premature, rng, self.n_jobs)
-            if change:
+            rows = extractor.learn(rows, partial(describe_column, self._columns, self._roles))
+            context = Context(
+                bool(extractor.sources), extractor.clock is not None, extractor.premature(), self.n_jobs
+            )
+            if change := ensemble.learn(rows, context, rng):
                 point = self.n_rows_ + stop - change.n_rows
                 self.drift_points_ = append_bounded(self.drift_points_, point)
             line = [[self.n_rows_ + stop, *ensemble.near.weights]]

@@ -9,9 +9,19 @@ from skstream_ep._data.block import Block
 from skstream_ep.horizon.experts.inputs import Inputs
 from skstream_ep.horizon.experts.memory import Memory
 
-TRIAL_ROWS = 2000  # after a change, in which every expert trains fully
-FULL_SHARE = 0.25
-MIN_EFFORT, MAX_EFFORT = 0.3, 1.0
+TRIAL_ROWS = 2000  # after a change, in which the concept's experts train fully
+FULL_SAY, MIN_EFFORT = 0.2, 0.25  # an expert with less of the pool's weight trains the less
+
+Notes = dict[str, np.ndarray]  # that experts leave for those after them, and for their own `learn`
+
+
+class Context(NamedTuple):
+    """What is known of the rows besides their features."""
+
+    has_derived: bool  # whether features are made from dates, identifiers, text or sparse rows
+    has_clock: bool
+    premature: list[int]  # features that would mislead a long memory
+    n_jobs: int | None
 
 
 class Query(NamedTuple):
@@ -20,7 +30,7 @@ class Query(NamedTuple):
     X: np.ndarray
     Z: np.ndarray  # their scaled inputs
     n_classes: int
-    notes: dict[str, np.ndarray]  # that experts leave for those after them, and for `learn`
+    notes: Notes
 
 
 class Update(NamedTuple):
@@ -29,7 +39,7 @@ class Update(NamedTuple):
     block: Block
     Z: np.ndarray  # its scaled inputs
     slots: np.ndarray  # where the window now holds it
-    notes: dict[str, np.ndarray]  # from when the block was predicted
+    notes: Notes  # from when the block was predicted
     window: Memory
     window_Z: np.ndarray  # by slot
     inputs: Inputs
@@ -38,20 +48,19 @@ class Update(NamedTuple):
     concept_slots: np.ndarray
     is_switched: bool  # whether the concept has just changed
     n_since_change: int
-    weight_shares: dict[str, float]  # in the pool, by name
-    premature: list[int]  # features that would mislead a long memory
-    is_table: bool
+    say: dict[str, float]  # each name's recent share of the pool's weight
+    context: Context
     seed: int
 
-    def weight_share(self, expert: "Expert") -> float:
-        """How much of the pool's weight the expert has."""
-        return sum(self.weight_shares.get(name, 0) for name in expert.names)
+    def say_of(self, expert: "Expert") -> float:
+        """How much of the pool's weight the expert has had lately."""
+        return sum(self.say.get(name, 0) for name in expert.names)
 
     def effort(self, expert: "Expert") -> float:
-        """How hard it should train: less if it has long had little weight."""
+        """How hard it should train, up to 1."""
         if self.n_since_change < TRIAL_ROWS:
             return 1.0
-        return min(max(self.weight_share(expert) / FULL_SHARE, MIN_EFFORT), MAX_EFFORT)
+        return min(max(self.say_of(expert) / FULL_SAY, MIN_EFFORT), 1.0)
 
 
 class Expert(ABC):

@@ -153,16 +153,16 @@ class LongMemory(Expert):
         self.room -= np.bincount(update.block.y, minlength=update.block.n_classes)[self.labels]
         if "boosted" in update.notes:
             self._note_late_gain(update.notes["boosted"], update.block)
-        earns = not self.is_resting and update.weight_share(self) >= MIN_SHARE
+        earns = not self.is_resting and update.say_of(self) >= MIN_SHARE
         self.is_resting = self.is_resting or (not earns and n_new >= TRIAL_ROWS)
         wait = (GROWTH if earns else IDLE_GROWTH) * min(self.fitted_at, self.sample.capacity)
         if n_new >= max(
             wait,
             0
             if earns
-            else min(FIRST_TABLE_FIT if update.is_table else FIRST_FIT, self.sample.capacity),
+            else min(FIRST_TABLE_FIT if update.context.has_derived else FIRST_FIT, self.sample.capacity),
         ):
-            self.hidden = update.premature
+            self.hidden = update.context.premature
             self._fit(self.sample.rows(rng), n_new, self.budget * (1.0 if earns else 0.5), rng)
             self.fitted_at, self.is_resting = update.window.n_seen, False
 
