@@ -1,5 +1,6 @@
 """The default model on a matrix of features: the experts, their pools and the watch for change."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,11 +13,17 @@ from skstream_ep.horizon._concepts import Change, LossMonitor, brier
 from skstream_ep.horizon._panel import EXPERTS, Panel
 from skstream_ep.horizon._pool import Pool
 from skstream_ep.horizon.experts.base import Context, Notes
+from skstream_ep.horizon.experts.long_memory import LongMemory
 
 HALF_LAG = 1500.0  # rows between the last one learned and one predicted, at which the pools tie
-BURST_SHARE = 0.5  # the far pool's least share, where classes come in bursts
+BURST_SHARE = 0.5  # of the long forest, where classes come in bursts
 OUTLIER = 0.3  # in the near pool a row counts half if its class got this much of its usual share
-MIN_SHOCK, FULL_SHOCK = 1.1, 1.5  # losses, over that of a guess, that undo none and all of a record
+MIN_SHOCK, FULL_SHOCK = (
+    1.1,
+    1.5,
+)  # losses, over that of a guess, that overrule none and all of a record
+MIN_WORTH = 0.002  # the share of the loss that the long memory must save, to earn its time
+RARE_SHARE = 0.015  # below it, a short memory holds too few rows of the other classes
 SAY_HALF_LIFE = 2000  # rows, of the mean weights by which experts are given time to train
 
 
@@ -55,10 +62,12 @@ class PooledExperts:
         notes: Notes = {}
         opinions, base = self._opinions(X, notes), self.shares.base
         _last_predicted[self] = Predicted(X.tobytes(), opinions, notes)
-        proba, least = self.near.proba(opinions, base), BURST_SHARE * self.shares.burstiness
-        if (least or lag is not None) and len(self.long):
-            share = least if lag is None else np.maximum(lag / (lag + HALF_LAG), least)
-            proba += share * (self.far.proba(opinions[self.long], base) - proba)
+        proba = self.near.proba(opinions, base)
+        if lag is not None and len(self.long):
+            proba += lag / (lag + HALF_LAG) * (self.far.proba(opinions[self.long], base) - proba)
+        if share := self._burst_share():
+            votes = notes["long_forest"]
+            proba += share * (votes / votes.sum(axis=0) - proba)
         return self.panel.anticipated(X, proba)
 
     def learn(self, block: Block, context: Context, rng: np.random.Generator) -> Change | None:
@@ -81,9 +90,26 @@ class PooledExperts:
         if has_far:
             say[self.long] = np.maximum(say[self.long], self.far.weight_shares())
         self.say = say + (self.say - say) * 0.5 ** (len(block) / SAY_HALF_LIFE)
-        by_name = dict(zip(self.names, self.say.tolist(), strict=True))
-        self.panel.learn(block, notes, change, by_name, context, rng)
+        by_name = defaultdict(float, zip(self.names, self.say.tolist(), strict=True))
+        by_name["long_forest"] += self._burst_share()
+        if self.panel.long_memory.is_resting:  # it repeats the forest, so its say is the forest's
+            by_name["long_forest"] += sum(by_name[name] for name in LongMemory.names)
+        self.panel.learn(
+            block, notes, change, by_name, self._long_memory_earns(context), context, rng
+        )
         return change
+
+    def _long_memory_earns(self, context: Context) -> bool:
+        """It serves the far pool, and rare classes. Otherwise it must be of worth to the near pool."""
+        places = [at for at, name in enumerate(self.names) if name in LongMemory.names]
+        if not places or self.panel.long_memory.is_resting:
+            return False
+        is_rare = self.shares.shares().max() > 1 - RARE_SHARE and not self.shares.burstiness
+        return bool(context.has_clock or is_rare or self.near.worth(places) >= MIN_WORTH)
+
+    def _burst_share(self) -> float:
+        """A record made on one burst says little of the next, for which a long memory is safest."""
+        return BURST_SHARE * self.shares.burstiness * ("long_forest" in self.names)
 
     def _favour_the_new(self, change: Change, block: Block) -> None:
         """If the pool has become worse than a guess, turn to the experts that start afresh."""
@@ -94,7 +120,7 @@ class PooledExperts:
         is_new = np.array([EXPERTS[name].horizon in ("concept", "short") for name in self.names])
         if is_new.any():
             weights = is_new * (self.near.weights + self.near.prior)
-            self.near.restart(weights / min(weights.sum(), 1), share)
+            self.near.lean(weights / min(weights.sum(), 1), share)
 
     def _opinions(self, X: np.ndarray, notes: Notes) -> np.ndarray:
         opinions = self.panel.opinions(X, self.shares.absence, notes)

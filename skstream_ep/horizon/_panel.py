@@ -54,14 +54,15 @@ class Panel:
         self.width, self.budget = 0, budget
         self.long = LongForest(Memory(window, 0, keeps_rare=True), budget, rng)
         self.concepts = ConceptStore(ConceptModels(self._concept_forest(rng), Network(budget)))
-        self.others = [Linear(), Additive(0), LongMemory(window, budget)]
+        self.others = [Linear(), Additive(0)]
+        self.long_memory = LongMemory(window, budget)
         self.inputs = Inputs()
         self.n_classes = self.rescale_at = self.changed_at = self.step_rows = 0
 
     @property
     def experts(self) -> list[Expert]:
         concept = self.concepts.present
-        return [self.long, concept.network, concept.forest, *self.others]
+        return [self.long, concept.network, concept.forest, *self.others, self.long_memory]
 
     @property
     def window(self) -> Memory:
@@ -76,7 +77,9 @@ class Panel:
         for expert in self.experts:
             opinions, first = expert.opinions(query), PLACES[expert.names[0]]
             proba[first : first + len(opinions), : opinions.shape[1]] = opinions
-        if absence.max() > MIN_ABSENCE:  # on a class that has not come lately, the forest knows best
+        if (
+            absence.max() > MIN_ABSENCE
+        ):  # on a class that has not come lately, the forest knows best
             known = notes["long_forest"] * absence[:, None]
             proba[FORGETFUL] *= np.maximum(1 - known.sum(axis=0), 0)
             proba[FORGETFUL] += known
@@ -88,6 +91,7 @@ class Panel:
         notes: Notes,
         change: Change | None,
         say: dict[str, float],
+        earns: bool,
         context: Context,
         rng: np.random.Generator,
     ) -> None:
@@ -118,12 +122,15 @@ class Panel:
             is_switched=is_switched,
             n_since_change=self.window.n_seen - self.changed_at,
             say=say,
+            long_memory_earns=earns,
             context=context,
             seed=int(rng.integers(2**62)),
         )
         tasks = [(expert.learn, update) for expert in self.experts]
         seconds = len(block) * (8e-6 * self.budget + 2e-7 * self.width)
-        run_tasks(call, tasks, context.n_jobs, seconds, on_threads=True)  # they change arrays in place
+        run_tasks(
+            call, tasks, context.n_jobs, seconds, on_threads=True
+        )  # they change arrays in place
 
     def anticipated(self, X: np.ndarray, proba: np.ndarray) -> np.ndarray:
         """Blend in the opinion of a concept that is due to return."""

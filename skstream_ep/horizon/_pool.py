@@ -9,6 +9,8 @@ from skstream_ep._utils.maths import softmax
 HALF_LIFE_BLOCKS, MIN_HALF_LIFE, HALF_LIFE = 7, 1000, 4000
 RARE = 0.2  # where the other classes have less than this share, the half-life is stretched
 MAX_WEIGHT = 3.0  # where classes are separable, the best weights would grow without end
+LEAN_HALF_LIFE = 400  # rows
+LEAST_LOSS = 200.0  # a record with less is too short to show what an expert is worth
 PULL = 6.0  # towards the prior weights
 FLOOR, EVEN_FLOOR = 0.04, 0.001  # of the class shares and of an even guess, so no expert has a veto
 FIRST_DOUBT, MIN_DOUBT, MAX_DOUBT = 0.01, 1e-3, 0.5
@@ -68,10 +70,13 @@ class Pool:
         self.prior, self.weights = prior / prior.sum(), prior / prior.sum()
         self.curvature, self.target = np.zeros((len(prior), len(prior))), np.zeros(len(prior))
         self.calibration = Calibration()
+        self.leaning, self.lean_share = self.prior, 0.0
+        self.loss = LEAST_LOSS
 
     def proba(self, opinions: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Probabilities by class and row, from probabilities by expert, class and row."""
-        return self.calibration.proba(self._scores(_evidence(opinions, shares)), shares)
+        weights = self.weights + self.lean_share * (self.leaning - self.weights)
+        return self.calibration.proba(_scores(weights, _evidence(opinions, shares)), shares)
 
     def learn(
         self, opinions: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: np.ndarray
@@ -79,12 +84,14 @@ class Pool:
         """Refit to opinions that were given before `y` was learned; return their `proba`."""
         n_experts, _, n_rows = opinions.shape
         logs, truth = _evidence(opinions, shares), y * n_rows + np.arange(n_rows)
-        scores = self._scores(logs)
+        scores = _scores(self.weights, logs)
+        self.lean_share *= 0.5 ** (n_rows / LEAN_HALF_LIFE)
         half_lives = max(n_rows / HALF_LIFE, min(1 / HALF_LIFE_BLOCKS, n_rows / MIN_HALF_LIFE))
         kept = 0.5 ** (half_lives * min((1 - shares.max()) / RARE, 1))
         proba = self.calibration.learn(scores, shares, y, weight, kept)
         product = softmax(scores + np.log(shares)[:, None], 0)
         right = product.take(truth)
+        self.loss = max(kept * self.loss - weight @ np.log(proba.take(truth)), LEAST_LOSS)
         # Rows that surprise the pool are mostly noise or sudden drift, and say little of merit.
         weight = weight * right / (right + self.outlier * np.minimum(shares, 1 - shares)[y] + 1e-9)
         logs -= np.einsum("ekn,kn->en", logs, product)[:, None]
@@ -97,17 +104,22 @@ class Pool:
         _minimise(self.curvature, self.target, self.prior, PULL, self.weights)
         return proba
 
-    def restart(self, weights: np.ndarray, share: float) -> None:
-        """Move so far towards these weights, and give up so much of the record."""
-        self.weights += share * (weights - self.weights)
-        self.curvature *= (1 - share) ** 2
-        self.target = self.curvature @ self.weights + PULL * (self.weights - self.prior)
+    def lean(self, weights: np.ndarray, share: float) -> None:
+        """Predict with this share of other weights, which fades as the record catches up."""
+        self.leaning, self.lean_share = weights, share
+
+    def worth(self, experts: list[int]) -> float:
+        """About what share the recent loss would rise by, if the others had to do without these."""
+        inverse = np.linalg.inv(self.curvature + PULL * np.eye(len(self.weights)))
+        weights = self.weights[experts]
+        return weights @ np.linalg.solve(inverse[np.ix_(experts, experts)], weights) / 2 / self.loss
 
     def weight_shares(self) -> np.ndarray:
         return self.weights / (self.weights.sum() or 1)
 
-    def _scores(self, logs: np.ndarray) -> np.ndarray:
-        return (self.weights @ logs.reshape(len(logs), -1)).reshape(logs.shape[1:])
+
+def _scores(weights: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    return (weights @ logs.reshape(len(logs), -1)).reshape(logs.shape[1:])
 
 
 def _evidence(opinions: np.ndarray, shares: np.ndarray) -> np.ndarray:

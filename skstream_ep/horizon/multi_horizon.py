@@ -292,7 +292,10 @@ class MultiHorizonClassifier(BlockClassifier):
             rows = replace(rows, weight=ensemble.shares.on_unit_scale(rows.weight))
             rows = extractor.learn(rows, partial(describe_column, self._columns, self._roles))
             context = Context(
-                bool(extractor.sources), extractor.clock is not None, extractor.premature(), self.n_jobs
+                bool(extractor.sources),
+                extractor.clock is not None,
+                extractor.premature(),
+                self.n_jobs,
             )
             if change := ensemble.learn(rows, context, rng):
                 point = self.n_rows_ + stop - change.n_rows

@@ -49,18 +49,17 @@ class Update(NamedTuple):
     is_switched: bool  # whether the concept has just changed
     n_since_change: int
     say: dict[str, float]  # each name's recent share of the pool's weight
+    long_memory_earns: bool  # its time
     context: Context
     seed: int
 
-    def say_of(self, expert: "Expert") -> float:
-        """How much of the pool's weight the expert has had lately."""
-        return sum(self.say.get(name, 0) for name in expert.names)
-
-    def effort(self, expert: "Expert") -> float:
-        """How hard it should train, up to 1."""
-        if self.n_since_change < TRIAL_ROWS:
+    def effort(self, expert: "Expert", n_rows: int) -> float:
+        """How hard it should train, up to 1, after it has had `n_rows` to earn a say."""
+        if n_rows < TRIAL_ROWS:
             return 1.0
-        return min(max(self.say_of(expert) / FULL_SAY, MIN_EFFORT), 1.0)
+        return min(
+            max(sum(self.say.get(name, 0) for name in expert.names) / FULL_SAY, MIN_EFFORT), 1.0
+        )
 
 
 class Expert(ABC):

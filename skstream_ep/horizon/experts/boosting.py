@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import inlined_kernel, inner_kernel, kernel, vector_kernel
 
 N_BINS = 64
@@ -75,16 +76,10 @@ def bin_edges(X: np.ndarray, is_nominal: np.ndarray) -> np.ndarray:
 
 
 def boost(
-    X: np.ndarray,
-    y: np.ndarray,
-    weight: np.ndarray,
-    is_nominal: np.ndarray,
-    merit: np.ndarray,
-    n_trees: int,
-    depth: int,
-    rng: np.random.Generator,
+    block: Block, merit: np.ndarray, n_trees: int, depth: int, rng: np.random.Generator
 ) -> BoostedTrees:
-    """Fit to float32 rows of classes 0, 1, ... A feature is tried by its `merit`, never at 0."""
+    """Fit to float32 rows that hold every class. A feature is tried by its `merit`, never at 0."""
+    X, y, weight, is_nominal = block.X, block.y, block.weight, block.arity > 0
     n_rows, width = X.shape
     mass = np.bincount(y, weight)
     # Rare classes get their share of the edges, so that a tail which holds them is cut finely.

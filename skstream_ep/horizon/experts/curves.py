@@ -18,7 +18,9 @@ from skstream_ep._utils.maths import softmax
 QUANTILES = np.array([0.001, 0.02, 0.1, 0.27, 0.5, 0.73, 0.9, 0.98, 0.999])  # of the knots
 KNOT_ROWS = 2048
 FIRST_PENALTIES, MIN_PENALTY, MAX_PENALTY = (5.0, 15.0), 0.2, 1e4  # on slopes, and on terms
-ROUNDS, ITERATIONS = 3, 8  # the penalties are fitted again after each round
+FIRST_ROUNDS, ROUNDS, ITERATIONS = 3, 2, 8  # the penalties are fitted again after each round
+FREEDOM = 0.7  # of what the curvatures alone suggest, since a feature's terms overlap
+PRIOR_FREEDOM = 0.05  # draws the penalties towards the first ones
 
 
 class Curves(NamedTuple):
@@ -35,8 +37,8 @@ class Curves(NamedTuple):
         return _logits(self.terms, self.intercepts, _places(X, self.knots, self.starts))
 
 
-def fit_curves(rows: Block, penalties: np.ndarray, rng: np.random.Generator) -> Curves:
-    """Fit to float32 rows of classes 0, 1, ..., from the `penalties` of the first features."""
+def fit_curves(rows: Block, last: Curves | None, rng: np.random.Generator) -> Curves:
+    """Fit to float32 rows of classes 0, 1, ..., starting from the `last` fit's penalties."""
     knots, heights = _knots(rows.X[rng.integers(len(rows), size=KNOT_ROWS)])
     knots[rows.arity > 0] = np.nan
     sizes = 1 + np.where(rows.arity > 0, rows.arity, len(QUANTILES))
@@ -46,6 +48,7 @@ def fit_curves(rows: Block, penalties: np.ndarray, rng: np.random.Generator) -> 
     ramp[starts[:-1][numeric, None] + 1 + np.arange(len(QUANTILES))] = heights[numeric]
     owners, places = np.append(owners, owners[-1]), _places(rows.X, knots, starts)
     n_outputs, width = rows.n_classes - (rows.n_classes == 2), len(sizes)
+    penalties = last.penalties if last else np.empty((0, 2))
     penalties = np.vstack([penalties, np.tile(FIRST_PENALTIES, (width - len(penalties), 1))])
     truth, mass = rows.y == np.arange(rows.n_classes)[:, None], rows.class_weights()
     # A line of weights holds the intercept, the slopes and the terms' own parts.
@@ -77,7 +80,7 @@ def fit_curves(rows: Block, penalties: np.ndarray, rng: np.random.Generator) -> 
             (pulled_back((proba - truth) * rows.weight, 1) + ridge * weights) * scale
         ).ravel()
 
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS if last else FIRST_ROUNDS):
         proba = softmax(_logits(terms_of(weights), weights[:, 0], places), 0)
         bend = pulled_back(proba * (1 - proba) * rows.weight, 2)
         ridge = np.append(1e-3, penalties.ravel()[groups])
@@ -93,9 +96,6 @@ def fit_curves(rows: Block, penalties: np.ndarray, rng: np.random.Generator) -> 
         )
         penalties = wanted.clip(MIN_PENALTY, MAX_PENALTY).reshape(width, 2)
     return Curves(knots, starts, terms_of(weights), weights[:, 0].copy(), penalties)
-
-
-FREEDOM, PRIOR_FREEDOM = 0.7, 0.05
 
 
 def _knots(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,13 +21,14 @@ from skstream_ep.horizon.experts.memory import Memory
 from skstream_ep.trees.nodes import NODE, route
 
 # Each forest's trees, and the rows regrown for each new row, at a budget of 1.
-LONG_TREES, LONG_RENEWAL = 16, 4
-CONCEPT_TREES, CONCEPT_RENEWAL = 10, 3
+LONG_TREES, LONG_RENEWAL = 16, 3
+CONCEPT_TREES, CONCEPT_RENEWAL = 8, 2.5
 MIN_DISSENT = 2  # a lone odd row is more often noise than a boundary
 SMALL_ROWS = 2000  # in a smaller memory, leaves may be of any size
 TRIES = 1.5  # cuts tried at a node, over the square root of the number of features
 MAX_TRIES = 12
-BIRTH_ROUNDS, LARGE_TRIES, REFINE = 3, 3, 4
+SCOUTS, SCOUT_ROUNDS = 2, 2
+LARGE_TRIES = 3  # times as many cuts are tried at a large node of a concept's tree
 FADE_ROWS = 1000.0
 FAVOUR = 2.0  # a feature is drawn by its past gains this many times as often as by chance
 
@@ -51,7 +52,10 @@ class LongForest(Expert):
 
     def learn(self, update: Update) -> None:
         self.trees.take_in(
-            update.block, update.slots, update.notes.get("long"), update.effort(self)
+            update.block,
+            update.slots,
+            update.notes.get("long"),
+            update.effort(self, update.window.n_seen),
         )
 
 
@@ -61,7 +65,9 @@ class ConceptForest(Expert):
     names = ("concept_forest",)
 
     def __init__(self, memory: Memory, budget: float, rng: np.random.Generator) -> None:
-        self.trees = RandomTrees(memory, budget * CONCEPT_TREES, budget * CONCEPT_RENEWAL, rng)
+        self.trees = RandomTrees(
+            memory, budget * CONCEPT_TREES, budget * CONCEPT_RENEWAL, rng, LARGE_TRIES
+        )
 
     def opinions(self, query: Query) -> np.ndarray:
         query.notes["concept"] = self.trees.reach(query.X)
@@ -72,7 +78,12 @@ class ConceptForest(Expert):
 
     def learn(self, update: Update) -> None:
         leaves = None if update.is_switched else update.notes.get("concept")
-        self.trees.take_in(update.concept_rows, update.concept_slots, leaves, update.effort(self))
+        self.trees.take_in(
+            update.concept_rows,
+            update.concept_slots,
+            leaves,
+            update.effort(self, update.n_since_change),
+        )
 
 
 class RandomTrees:
@@ -82,7 +93,12 @@ class RandomTrees:
     """
 
     def __init__(
-        self, memory: Memory, n_trees: float, renewal: float, rng: np.random.Generator
+        self,
+        memory: Memory,
+        n_trees: float,
+        renewal: float,
+        rng: np.random.Generator,
+        large_tries: int = 1,
     ) -> None:
         self.memory, self.renewal, n_trees = memory, renewal, max(round(n_trees), 1)
         self.nodes = np.zeros((n_trees, 0), dtype=NODE)
@@ -90,13 +106,14 @@ class RandomTrees:
         self.links = np.zeros((n_trees, 0), dtype=np.int32)
         self.states = rng.integers(2**62, size=(n_trees, 2)).view(TREE_STATE)[:, 0]
         self.gains = np.zeros(len(memory.columns))  # fading falls in impurity, by feature
+        self.large_tries = large_tries
+        self.n_trees = 0  # in use: the first so many
         self.credit, self.oldest, self.min_dissent = 0.0, 0, MIN_DISSENT
 
     def reach(self, X: np.ndarray) -> np.ndarray:
         """The node at which each row ends in each tree."""
-        reached = np.zeros((len(self.nodes), len(X)), dtype=np.uint32)
-        if self.nodes.size:
-            _descend(self.nodes, X, reached, np.empty(len(X), dtype=np.uint32))
+        reached = np.zeros((self.n_trees, len(X)), dtype=np.uint32)
+        _descend(self.nodes, X, reached, np.empty(len(X), dtype=np.uint32))
         return reached
 
     def vote(self, reached: np.ndarray, n_classes: int) -> np.ndarray:
@@ -107,7 +124,7 @@ class RandomTrees:
         votes = np.zeros((reached.shape[1], n_classes + 1, 2))
         leaves = np.empty(reached.shape[1], dtype=LEAF_TALLY)
         _vote(self.nodes, self.tallies, reached, self.memory.n_seen, FADE_ROWS, leaves, votes)
-        return votes[:, 1:].T / len(self.nodes)
+        return votes[:, 1:].T / self.n_trees
 
     def learn(self, block: Block) -> None:
         """Store and learn the rows."""
@@ -116,41 +133,52 @@ class RandomTrees:
     def take_in(
         self, block: Block, slots: np.ndarray, reached: np.ndarray | None, effort: float = 1.0
     ) -> None:
-        """Learn rows just stored in `slots`; `reached` saves finding their leaves again."""
-        memory, n_trees = self.memory, len(self.nodes)
-        is_first = not self.nodes.size
+        """Learn rows just stored in `slots`; `reached` saves finding their leaves again.
+
+        Under an `effort` below 1, only that share of the trees is kept in use.
+        """
+        memory, is_first = self.memory, not self.n_trees
         reached = self.reach(block.X) if reached is None else reached
         self._make_room()
-        self.credit = min(self.credit + effort * self.renewal * len(block), n_trees * len(memory))
-        n_regrown = n_trees if is_first else int(self.credit / len(memory))
-        self.credit = max(self.credit - n_regrown * len(memory), 0)
-        regrown = (np.arange(n_trees) - self.oldest) % n_trees < n_regrown
-        self.oldest = (self.oldest + n_regrown) % n_trees
+        regrown = self._regrown(len(block), effort)
         n_tries = min(int(1 + TRIES * np.sqrt(len(self.gains))), MAX_TRIES)
         self.gains *= 0.5 ** (len(block) / memory.capacity)
-        for _ in range(BIRTH_ROUNDS if is_first else 1):
+        # A new forest first grows a few trees only to find which features matter.
+        for marked in [regrown[:SCOUTS]] * SCOUT_ROUNDS * is_first + [regrown]:
             advance(
                 TreeArrays(self.nodes, self.tallies, self.links, self.states),
                 MemoryArrays(memory.columns, memory.y, memory.weight, memory.serial),
-                regrown,
+                marked,
                 memory.order,
                 slots,
                 reached,
                 GrowthRules(
                     self.min_dissent,
                     n_tries,
-                    LARGE_TRIES,
-                    REFINE,
+                    self.large_tries,
                     FADE_ROWS,
                     self._candidates(),
                     self.gains,
                 ),
                 Workspace.sized(len(memory), block.n_classes),
             )
-        if n_regrown and len(memory) > SMALL_ROWS:
-            self._keep_leaves_large(
-                2 * len(memory) / self.states["n_nodes"][self.oldest - 1], block.n_classes
-            )
+        if regrown.any() and len(memory) > SMALL_ROWS:
+            n_nodes = self.states["n_nodes"][regrown.argmax()]
+            self._keep_leaves_large(2 * len(memory) / n_nodes, block.n_classes)
+
+    def _regrown(self, n_new: int, effort: float) -> np.ndarray:
+        """Set how many trees are in use, and mark those to grow anew: the added, then the oldest."""
+        n_rows, n_wanted = len(self.memory), max(round(effort * len(self.nodes)), 1)
+        self.credit = min(self.credit + effort * self.renewal * n_new, n_wanted * n_rows)
+        n_regrown = int(self.credit / n_rows) if self.n_trees else n_wanted
+        self.credit = max(self.credit - n_regrown * n_rows, 0)
+        n_kept = min(self.n_trees, n_wanted)
+        self.n_trees = min(n_kept + n_regrown, n_wanted)
+        regrown, n_oldest = np.ones(self.n_trees, dtype=bool), n_regrown - (self.n_trees - n_kept)
+        if n_kept:
+            regrown[:n_kept] = (np.arange(n_kept) - self.oldest) % n_kept < n_oldest
+            self.oldest = (self.oldest + n_oldest) % n_kept
+        return regrown
 
     def widen(self, width: int) -> None:
         """Make room for further features."""
@@ -179,14 +207,17 @@ class RandomTrees:
         n_slots = len(self.memory.y)
         if n_slots > self.links.shape[1]:
             n_leaves = n_slots // 3 + 8
-            self.nodes = widened(self.nodes, 2 * n_leaves - 1)
-            self.tallies = widened(self.tallies, n_leaves)
+            n_used = self.states["n_nodes"][: self.n_trees].max(
+                initial=0
+            )  # copy no more than these
+            self.nodes = widened(self.nodes[:, :n_used], 2 * n_leaves - 1)
+            self.tallies = widened(self.tallies[:, : (n_used + 1) // 2], n_leaves)
             self.links = widened(self.links, n_slots)
 
 
 @kernel
 def _descend(forest: np.ndarray, X: np.ndarray, reached: np.ndarray, busy: np.ndarray) -> None:
-    for t in range(len(forest)):
+    for t in range(len(reached)):
         route(forest[t], 0, X, reached[t], busy)
 
 
@@ -201,7 +232,7 @@ def _vote(
     votes: np.ndarray,
 ) -> None:
     # Unused places have label -1 and vote into column 0, which spares a branch.
-    for t in range(len(nodes)):
+    for t in range(len(reached)):
         for row in range(reached.shape[1]):  # a short loop, so that cache misses overlap
             leaves[row] = tallies[t, np.uint32(nodes[t, reached[t, row]]["slot"])]
         for row in range(reached.shape[1]):

@@ -11,6 +11,7 @@ from skstream_ep.trees.nodes import LEAF
 LEAF_CLASSES = 4  # a leaf tallies only its commonest classes, so size is free of their number
 MAX_DEPTH = 48
 SAMPLE_ROWS = 128  # a split is chosen on at most this many of the node's rows
+REFINEMENTS = 4
 REFINE_ROWS = 48  # from this size, further thresholds are tried on the best feature
 CHANCE_GAIN = 5.0  # what the best of a few cuts gains on noise, in units of the node's impurity
 
@@ -60,7 +61,6 @@ class GrowthRules(NamedTuple):
     min_dissent: int  # rows outside its commonest class that a node needs in order to split
     n_tries: int
     large_tries: int
-    n_refinements: int
     fade_rows: float
     candidates: np.ndarray  # the features to draw from, the useful ones repeated
     gains: np.ndarray  # by feature, added to at each split
@@ -215,7 +215,7 @@ def _choose_split(
         return max(lacking, 1) + size // 4 * (n_present > 1)
     best, n_tries = -1.0, min(rules.n_tries, 1 + size // 2)
     n_tries *= rules.large_tries if size >= REFINE_ROWS else 1
-    for attempt in range(n_tries + rules.n_refinements * (size >= REFINE_ROWS)):
+    for attempt in range(n_tries + REFINEMENTS * (size >= REFINE_ROWS)):
         one, other = np.uint32(_draw(state) * size), np.uint32(_draw(state) * size)
         while work.sample_places[one] == work.sample_places[other]:
             other = np.uint32(other + 1 if other + 1 < size else 0)

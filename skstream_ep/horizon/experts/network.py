@@ -9,7 +9,7 @@ from skstream_ep._utils.compiling import allocating_kernel, inner_kernel
 from skstream_ep._utils.maths import softmax
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 
-REPLAYS = 5  # rows replayed for each new row, at a budget of 1
+REPLAYS = 4  # rows replayed for each new row, at a budget of 1
 YOUTH_ROWS = 2000  # more are replayed until about this many have been seen
 CONCEPT_REPLAYS = 0.6  # the share of them drawn from since the last change
 HIDDEN = 48
@@ -24,34 +24,36 @@ _step_kernel = partial(inner_kernel, fastmath={"reassoc", "contract"})
 
 
 class Network(Expert):
-    """Two hidden layers of rectified units, trained by Adam; an average of its steps predicts.
-
-    Each layer is an array of shape (4, n_inputs + 1, n_outputs): the weights with the bias as
-    their first row, Adam's two moments, and the average.
-    """
+    """Trains on remembered rows, most of them recent ones from since the last change."""
 
     names = ("network",)
 
-    def __init__(self, budget: float, rate: float = 0, blend: float = 0) -> None:
-        self.budget, self.rate, self.blend = budget, rate or RATE, blend or BLEND
-        self.layers: Arrays = ()
-        self.n_steps = 0
+    def __init__(self, budget: float) -> None:
+        self.budget, self.layers = budget, Layers(RATE, BLEND)
 
     def opinions(self, query: Query) -> np.ndarray:
-        return softmax(self.scores(query.Z), 0)[None]
+        return softmax(self.layers.scores(query.Z), 0)[None]
 
     def learn(self, update: Update) -> None:
         rng = np.random.default_rng([update.seed, 1])
         batches = self._replayed_slots(update, rng)
-        self.fit_to(update.Z.shape[1], update.block.n_classes, rng)
-        self.train(update.window_Z, update.window.y, update.window.weight, batches)
+        self.layers.fit_to(update.Z.shape[1], update.block.n_classes, rng)
+        self.layers.train(update.window_Z, update.window.y, update.window.weight, batches)
 
     def _replayed_slots(self, update: Update, rng: np.random.Generator) -> np.ndarray:
         """Batches of remembered rows, drawn the more often the newer they are."""
         window, n_new = update.window, len(update.block)
         youth = 1 + YOUTH_ROWS / (window.n_seen + YOUTH_ROWS / 4)
         n_batches = max(
-            int(self.budget * update.effort(self) * REPLAYS * youth * n_new / BATCH_ROWS), 1
+            int(
+                self.budget
+                * update.effort(self, update.n_since_change)
+                * REPLAYS
+                * youth
+                * n_new
+                / BATCH_ROWS
+            ),
+            1,
         )
         spans = np.full(BATCH_ROWS, len(window))
         spans[: int(CONCEPT_REPLAYS * BATCH_ROWS)] = min(update.n_since_change, len(window))
@@ -61,20 +63,33 @@ class Network(Expert):
         ages = draws * (even + (spans - even) * draws * draws)
         return window.order[len(window) - 1 - ages.astype(np.intp)]
 
+
+class Layers:
+    """Two hidden layers of rectified units, trained by Adam; an average of its steps predicts.
+
+    Each layer is an array of shape (4, n_inputs + 1, n_outputs): the weights with the bias as
+    their first row, Adam's two moments, and the average.
+    """
+
+    def __init__(self, rate: float, blend: float) -> None:
+        self.rate, self.blend = rate, blend
+        self.arrays: Arrays = ()
+        self.n_steps = 0
+
     def fit_to(self, n_inputs: int, n_classes: int, rng: np.random.Generator) -> None:
         """Make the layers, or add weights of zero for new inputs and classes."""
-        if not self.layers:
+        if not self.arrays:
             shapes = (n_inputs, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 0)
-            self.layers = tuple(_new_layer(*shape, rng) for shape in shapes)
-        first, second, last = self.layers
+            self.arrays = tuple(_new_layer(*shape, rng) for shape in shapes)
+        first, second, last = self.arrays
         if first.shape[1] <= n_inputs or last.shape[2] < n_classes:
             first = np.pad(first, [(0, 0), (0, n_inputs + 1 - first.shape[1]), (0, 0)])
-            self.layers = first, second, widened(last, n_classes)
+            self.arrays = first, second, widened(last, n_classes)
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
         """Logits by class and row."""
         signal = Z.astype(np.float64).T  # or a row's result would depend on the rows beside it
-        for depth, layer in enumerate(self.layers):
+        for depth, layer in enumerate(self.arrays):
             weights = layer[3].astype(np.float64)
             signal = weights[1:].T @ (np.maximum(signal, 0, out=signal) if depth else signal)
             signal += weights[0, :, None]
@@ -82,13 +97,13 @@ class Network(Expert):
 
     def train(self, Z: np.ndarray, y: np.ndarray, weight: np.ndarray, batches: np.ndarray) -> None:
         """Take one step on each row of `batches`, which index the other arrays."""
-        widths = Z.shape[1], HIDDEN, HIDDEN, self.layers[-1].shape[2]
+        widths = Z.shape[1], HIDDEN, HIDDEN, self.arrays[-1].shape[2]
         signals = tuple(np.empty((batches.shape[1], n), dtype=np.float32) for n in widths)
         errors = tuple(np.empty_like(signal) for signal in signals)
-        slopes = tuple(np.empty_like(layer[0]) for layer in self.layers)
-        flat_layers = tuple(layer.reshape(4, -1) for layer in self.layers)
+        slopes = tuple(np.empty_like(layer[0]) for layer in self.arrays)
+        flat_layers = tuple(layer.reshape(4, -1) for layer in self.arrays)
         flat_slopes = tuple(slope.reshape(-1) for slope in slopes)
-        arrays = self.layers, signals, errors, slopes, flat_layers, flat_slopes
+        arrays = self.arrays, signals, errors, slopes, flat_layers, flat_slopes
         self.n_steps = _train(*arrays, Z, y, weight, batches, self.n_steps, self.rate, self.blend)
 
 
