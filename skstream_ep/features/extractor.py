@@ -17,7 +17,7 @@ from skstream_ep.features.records import LabelledRecords, Records
 from skstream_ep.features.regression import SPARSE, PickedColumns, TermModel
 from skstream_ep.features.staleness import Staleness
 from skstream_ep.features.text import N_TERMS, TEXT_SAMPLE, hashed, is_free_text
-from skstream_ep.features.times import SEASON, Calendar
+from skstream_ep.features.times import SEASON_PLACES, Calendar
 
 FEW_VALUES = 12  # a column with more gets a history
 MAX_HISTORIES, MAX_TEXTS = 64, 16
@@ -113,11 +113,14 @@ class Extractor:
         plain = [j for j in range(len(self.own)) if j not in gone]
         return [*self.own[plain].tolist(), *range(len(self.own), len(self.features))], plain
 
-    def premature(self) -> list[int]:
-        """The features that so far only tell how late in the stream a row came."""
-        young = {calendar.column for calendar in self.of_type(Calendar) if calendar.is_young}
-        features = enumerate(self.features if young else ())
-        return [at for at, each in features if each.column in young and each.name in SEASON]
+    def seasons(self) -> tuple[list[int], list[int]]:
+        """The features that are seasons of a growing date, and those of them in their first year."""
+        seasons, premature = [], []
+        for source, places in zip(self.sources, self.places, strict=True):
+            if isinstance(source, Calendar) and source.grows:
+                seasons += places[SEASON_PLACES].tolist()
+                premature += places[SEASON_PLACES].tolist() * source.is_young
+        return seasons, premature
 
     def lag(self, records: Records) -> np.ndarray | None:
         """About how many rows lie between the last one learned and each of these, if dates tell."""

@@ -6,7 +6,7 @@ from skstream_ep.features.base import Feature, Outlook, Source
 from skstream_ep.features.records import LabelledRecords, Records
 
 HOUR, DAY, YEAR = 3600, 86_400, 31_556_952  # seconds
-SEASON = "season_sin", "season_cos"
+SEASON_PLACES = slice(3, 5)  # among a date's features
 THURSDAY = 3  # the first day of 1970
 GROWTH_HALF_LIFE = 8  # steps
 MIN_GROWTH = 0.6  # the share of steps that are later than those before, in a column that grows
@@ -27,12 +27,13 @@ class Calendar(Source):
     @property
     def is_young(self) -> bool:
         """Whether no season has come round again, so that a season is just the date by another name."""
-        return self.grows and self.latest - self.first_mark < YEAR
+        return bool(self.latest - self.first_mark < YEAR)
 
     def features(self, n_classes: int) -> list[Feature]:
         names = [
             "hour",
-            *SEASON,
+            "season_sin",
+            "season_cos",
             *map("days_after_{}".format, self.others.values()),
         ]
         date, weekday = Feature(self.column, ""), Feature(self.column, "weekday", arity=7)

@@ -8,11 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from skstream_ep._data.buffer import FIT_BLOCK_ROWS
 from skstream_ep._data.labels import Labels
-from skstream_ep._data.table import Table, as_table, empty_input
+from skstream_ep._data.table import Table, as_table, check_columns, note_columns
 from skstream_ep._utils.guard import Change, check_usable, reads_model
 from skstream_ep._utils.parameters import StrOptions, refuse_changes
 from skstream_ep._utils.state import stamped_pickle, writable
@@ -147,11 +146,8 @@ class StreamFeatures(TransformerMixin, BaseEstimator):
         return f"{column}__{feature.name}{label}" if feature.name else str(column)
 
     def _table(self, X: ArrayLike) -> Table:
-        table, names = as_table(X, accept_sparse=True), self._columns.names
-        if table.names != names or table.shape[1] != self.n_features_in_:
-            validate_data(self, _named_like(table), reset=False, skip_check_array=True)
-            if None not in (names, table.names):  # scikit-learn compares only names that are text
-                raise ValueError(f"The columns were {names}, but are now {table.names}.")
+        table = as_table(X, accept_sparse=True)
+        check_columns(self, table, self._columns.names)
         return table
 
     def _learn(self, X: Any, y: Any, classes: Any, afresh: bool) -> tuple[Table, list[np.ndarray]]:
@@ -180,9 +176,7 @@ class StreamFeatures(TransformerMixin, BaseEstimator):
         self.__dict__.pop("_broken_by", None)
         self._validate_params()
         table = as_table(X, accept_sparse=True)
-        if not table.shape[0]:
-            raise empty_input(table)
-        validate_data(self, _named_like(table), skip_check_array=True)
+        note_columns(self, table)
         self._started_with = self.get_params()
         self._columns, self._roles = start_reading(table, **self._started_with)
         self._labels = Labels.empty().learn(Labels.empty().learn(y, classes)[0].classes)[0]
@@ -219,12 +213,6 @@ class StreamFeatures(TransformerMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(writable(state))
-
-
-def _named_like(table: Table) -> Any:
-    """One blank row with the table's width and names, for scikit-learn's own checks."""
-    row = np.zeros((1, table.shape[1]))
-    return row if table.names is None else pd.DataFrame(row, columns=table.names)
 
 
 def _steps(n_rows: int) -> list[slice]:

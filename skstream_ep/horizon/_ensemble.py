@@ -15,7 +15,7 @@ from skstream_ep.horizon._pool import Pool
 from skstream_ep.horizon.experts.base import Context, Notes
 from skstream_ep.horizon.experts.long_memory import LongMemory
 
-HALF_LAG = 1500.0  # rows between the last one learned and one predicted, at which the pools tie
+HALF_LAG = 2000.0  # rows between the last one learned and one predicted, at which the pools tie
 BURST_SHARE = 0.5  # of the long forest, where classes come in bursts
 OUTLIER = 0.3  # in the near pool a row counts half if its class got this much of its usual share
 MIN_SHOCK, FULL_SHOCK = (

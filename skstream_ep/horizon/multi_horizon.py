@@ -291,10 +291,13 @@ class MultiHorizonClassifier(BlockClassifier):
             rows = block if n_steps == 1 else block.take(slice(start, stop))
             rows = replace(rows, weight=ensemble.shares.on_unit_scale(rows.weight))
             rows = extractor.learn(rows, partial(describe_column, self._columns, self._roles))
+            has_derived, has_clock = bool(extractor.sources), extractor.clock is not None
+            seasons, premature = extractor.seasons()
             context = Context(
-                bool(extractor.sources),
-                extractor.clock is not None,
-                extractor.premature(),
+                has_derived,
+                has_clock,
+                seasons,
+                premature,
                 self.n_jobs,
             )
             if change := ensemble.learn(rows, context, rng):

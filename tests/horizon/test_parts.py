@@ -16,7 +16,9 @@ from skstream_ep.horizon._concepts import LossMonitor
 from skstream_ep.horizon.experts.additive import Additive
 from skstream_ep.horizon.experts.inputs import MAX_FLAGS, Inputs
 from skstream_ep.horizon.experts.linear import MAX_INPUTS, Discriminant, telling_inputs
-from skstream_ep.horizon.experts.network import Network
+from skstream_ep.horizon.experts.network import Layers
+
+EVEN = np.full(3, 1 / 3)
 
 
 def block_of(X, y, arity=0):
@@ -60,12 +62,12 @@ def test_wide_data_keeps_the_inputs_that_tell_classes_apart():
 
 
 def test_network_steps_along_the_numerical_gradient():
-    rng, network = np.random.default_rng(0), Network(1)
+    rng, network = np.random.default_rng(0), Layers(0.006, 0.1)
     Z, y = gaussians(64, 5)
     weight = rng.uniform(0.5, 2, 64)
     network.fit_to(5, 3, rng)
-    network.layers[2][0] = rng.normal(0, 0.3, network.layers[2][0].shape)
-    weights = [layer[0].astype(float) for layer in network.layers]
+    network.arrays[2][0] = rng.normal(0, 0.3, network.arrays[2][0].shape)
+    weights = [layer[0].astype(float) for layer in network.arrays]
 
     def loss():
         signal = Z
@@ -76,7 +78,7 @@ def test_network_steps_along_the_numerical_gradient():
     batches = np.arange(64, dtype=np.uint32)[None]
     network.train(Z.astype(np.float32), y.astype(np.int32), weight.astype(np.float32), batches)
     at_start = loss()
-    for layer, trained in zip(weights, network.layers, strict=True):
+    for layer, trained in zip(weights, network.arrays, strict=True):
         for cell in [(0, 0), (1, 2), (4, 1)]:
             layer[cell] += 1e-7
             slope = (loss() - at_start) / 1e-7
@@ -89,14 +91,19 @@ def test_additive_learns_hundreds_of_categories():
     codes, effects = rng.integers(300, size=(12_000, 2)), rng.normal(size=(2, 300))
     y = (effects[0, codes[:, 0]] + effects[1, codes[:, 1]] > 0).astype(np.int64)
     X, Z, additive = codes.astype(float), np.zeros((12_000, 2), np.float32), Additive(2)
-    additive.learn(SimpleNamespace(block=block_of(X[:11_000], y[:11_000], arity=300), Z=Z[:11_000]))
-    proba = additive.opinions(SimpleNamespace(X=X[11_000:], Z=Z[11_000:]), {})[0]
+    inputs = SimpleNamespace(places=np.arange(2))
+    additive.learn(
+        SimpleNamespace(
+            block=block_of(X[:11_000], y[:11_000], arity=300), Z=Z[:11_000], inputs=inputs
+        )
+    )
+    proba = additive.opinions(SimpleNamespace(X=X[11_000:], Z=Z[11_000:]))[0]
     assert np.mean(proba.argmax(axis=0) == y[11_000:]) > 0.88
 
 
 def test_inputs_are_bounded_and_flags_keep_their_places():
     X = np.array([[1e9, 0, 5], [1e9 + 1, 1, 5], [1e9 + 2, 2, 5]])
-    inputs = Inputs(3)
+    inputs = Inputs()
     inputs.refit(X.T, np.array([0, 3, 0]))
     np.testing.assert_allclose(inputs.transform(X)[:, 0], [-2 / 3, 0, 2 / 3], rtol=1e-6)
     later = np.array([[1e90, 3, 6], [np.nan, 1, 5]])
@@ -104,7 +111,7 @@ def test_inputs_are_bounded_and_flags_keep_their_places():
     inputs.refit(np.vstack([X, later]).T, np.array([0, 4, 0]))
     np.testing.assert_array_equal(inputs.transform(X)[:, 3:6], np.eye(3))
     np.testing.assert_array_equal(inputs.transform(later)[:, 6:], np.eye(2))
-    many = Inputs(50)
+    many = Inputs()
     many.refit(np.zeros((50, 1)), np.full(50, 1000))
     assert many.width == 50 + MAX_FLAGS
 
@@ -116,27 +123,33 @@ def opinions_of_mixed_merit(rng, n_rows):
     return softmax(np.array([*halves, -halves[0]]), axis=1), y
 
 
-def test_pool_finds_the_weights_of_least_log_loss(monkeypatch):
-    monkeypatch.setattr(_pool, "OUTLIER", 0)
+def test_pool_finds_the_weights_of_least_log_loss():
     opinions, y = opinions_of_mixed_merit(np.random.default_rng(0), 4000)
-    pool = _pool.Pool(np.full(4, 0.25), False)
+    pool = _pool.Pool(np.full(4, 0.25), 0)
     for _ in range(20):
-        pool.learn(opinions, y, np.ones(4000))
-    logs = np.log(opinions + _pool.FLOOR / 3)
+        pool.learn(opinions, EVEN, y, np.ones(4000))
+    logs = np.log(opinions + (_pool.FLOOR + _pool.EVEN_FLOOR) / 3)
 
     def loss(weights):
         return -log_softmax(np.tensordot(weights, logs, 1), axis=0)[y, np.arange(4000)].mean()
 
     best = minimize(loss, np.ones(4), bounds=[(0, None)] * 4).x
-    np.testing.assert_allclose(pool.weights, best, atol=0.03)
+    assert loss(pool.weights) == pytest.approx(loss(best), abs=2e-4)
+    assert pool.weights.min() >= 0
+    without = minimize(
+        lambda rest: loss(np.r_[rest[0], 0, rest[1:]]), np.ones(3), bounds=[(0, None)] * 3
+    ).fun
+    assert pool.worth([1]) == pytest.approx(without / loss(best) - 1, rel=0.35)
+    assert pool.worth([2]) < 0.001
 
 
 def test_pooled_probabilities_are_calibrated():
-    rng, pool = np.random.default_rng(0), _pool.Pool(np.full(4, 0.25), False)
+    rng, pool = np.random.default_rng(0), _pool.Pool(np.full(4, 0.25), 0)
     for _ in range(30):
-        pool.learn(*opinions_of_mixed_merit(rng, 1000), np.ones(1000))
+        opinions, y = opinions_of_mixed_merit(rng, 1000)
+        pool.learn(opinions, EVEN, y, np.ones(1000))
     opinions, y = opinions_of_mixed_merit(rng, 40_000)
-    proba = pool.proba(opinions)[0]
+    proba = pool.proba(opinions, EVEN)[0]
     for low in np.arange(0, 1, 0.2):
         rows = (low <= proba) & (proba < low + 0.2)
         assert np.mean(y[rows] == 0) == pytest.approx(proba[rows].mean(), abs=0.04)

@@ -20,7 +20,8 @@ class Context(NamedTuple):
 
     has_derived: bool  # whether features are made from dates, identifiers, text or sparse rows
     has_clock: bool
-    premature: list[int]  # features that would mislead a long memory
+    seasons: list[int]  # the features that are seasons of a date that grows
+    premature: list[int]  # those of them that have not yet come round again
     n_jobs: int | None
 
 

@@ -16,7 +16,6 @@ from skstream_ep._utils.compiling import inlined_kernel, inner_kernel, kernel, v
 N_BINS = 64
 MISSING_BIN = N_BINS - 1
 EDGE_ROWS = 2048  # from which the bins' edges are taken
-RATE = 0.1
 RIDGE = 10.0  # added to the curvature of each leaf
 MAX_STEP = 3.0  # of a leaf, before the rate
 MIN_CURVATURE = 1.0  # on each side of a split
@@ -28,6 +27,16 @@ FEATURE_SHARE, MIN_FEATURES, MAX_FEATURES = 0.5, 6, 48  # that one tree may use
 TILE = 512  # rows that descend together
 LOW_BITS = 2**32 - 1  # a histogram cell holds a gradient above these and a curvature in them
 FULL_SCALE = 2.0**30
+
+
+class BoostingPlan(NamedTuple):
+    """How to fit."""
+
+    n_trees: int
+    depth: int
+    rate: float
+    merit: np.ndarray  # by feature: how often it is tried; never at 0
+    caution: np.ndarray  # by feature: how many times the usual gain a split on it must bring
 
 
 class BoostedTrees(NamedTuple):
@@ -75,12 +84,10 @@ def bin_edges(X: np.ndarray, is_nominal: np.ndarray) -> np.ndarray:
     return edges
 
 
-def boost(
-    block: Block, merit: np.ndarray, n_trees: int, depth: int, rng: np.random.Generator
-) -> BoostedTrees:
-    """Fit to float32 rows that hold every class. A feature is tried by its `merit`, never at 0."""
+def boost(block: Block, plan: BoostingPlan, rng: np.random.Generator) -> BoostedTrees:
+    """Fit to float32 rows that hold every class."""
     X, y, weight, is_nominal = block.X, block.y, block.weight, block.arity > 0
-    n_rows, width = X.shape
+    (n_rows, width), (n_trees, depth, rate, merit, caution) = X.shape, plan
     mass = np.bincount(y, weight)
     # Rare classes get their share of the edges, so that a tail which holds them is cut finely.
     chance = 1 + n_rows / len(mass) / np.bincount(y)[y]
@@ -119,7 +126,7 @@ def boost(
             rows[:n],
             cells[:n],
             unit,
-            CUT_COST * noise,
+            CUT_COST * noise * caution,
             CATEGORY_COST * noise,
             tried,
             is_nominal,
@@ -129,7 +136,7 @@ def boost(
         sums = np.zeros((len(mass), 2**depth), dtype=np.complex128)
         _sum_leaves(proba, truth, weight, leaves, sums)
         steps = np.clip(-sums.real / (sums.imag + RIDGE), -MAX_STEP, MAX_STEP)
-        model.values[tree] = RATE * (1 - 1 / len(mass)) * steps
+        model.values[tree] = rate * (1 - 1 / len(mass)) * steps
         _tilt(proba, np.exp(model.values[tree]), leaves, work)
     return model
 
@@ -141,7 +148,7 @@ class _SplitSample(NamedTuple):
     rows: np.ndarray
     cells: np.ndarray  # each sampled row's gradient and curvature, as whole numbers
     unit: float  # what 1 stands for in them
-    cut_cost: float
+    cut_costs: np.ndarray  # by feature
     category_cost: float
     tried: np.ndarray
     is_nominal: np.ndarray
@@ -256,7 +263,7 @@ def _best_cut(
             mask |= one << work.order[i]
     else:
         mask = (~one << work.order[best_at]) ^ (np.uint64(missing_left) << np.uint64(MISSING_BIN))
-    gain = (best - _worth(total, RIDGE / unit)) * unit - sample.cut_cost
+    gain = (best - _worth(total, RIDGE / unit)) * unit
     gain -= sample.category_cost * max(n - 3, 0) * is_nominal
     return gain, mask, 2 * (best_left & LOW_BITS) > (total & LOW_BITS)
 
@@ -294,6 +301,7 @@ def _grow(
                 gain, mask, is_lighter = _best_cut(
                     histograms[node, j], sample.is_nominal[feature], sample, work
                 )
+                gain -= sample.cut_costs[feature]
                 if gain > best:
                     best, is_right_lighter = gain, is_lighter
                     features[node], masks[node], work.places[node] = feature, mask, j

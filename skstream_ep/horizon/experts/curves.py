@@ -37,8 +37,13 @@ class Curves(NamedTuple):
         return _logits(self.terms, self.intercepts, _places(X, self.knots, self.starts))
 
 
-def fit_curves(rows: Block, last: Curves | None, rng: np.random.Generator) -> Curves:
-    """Fit to float32 rows of classes 0, 1, ..., starting from the `last` fit's penalties."""
+def fit_curves(
+    rows: Block, last: Curves | None, caution: np.ndarray, rng: np.random.Generator
+) -> Curves:
+    """Fit to float32 rows of classes 0, 1, ..., starting from the `last` fit's penalties.
+
+    A feature's penalties are `caution` times what the data ask for.
+    """
     knots, heights = _knots(rows.X[rng.integers(len(rows), size=KNOT_ROWS)])
     knots[rows.arity > 0] = np.nan
     sizes = 1 + np.where(rows.arity > 0, rows.arity, len(QUANTILES))
@@ -94,7 +99,7 @@ def fit_curves(rows: Block, last: Curves | None, rng: np.random.Generator) -> Cu
         wanted = (FREEDOM * freedom + PRIOR_FREEDOM) / (
             squares + PRIOR_FREEDOM / np.tile(FIRST_PENALTIES, width)
         )
-        penalties = wanted.clip(MIN_PENALTY, MAX_PENALTY).reshape(width, 2)
+        penalties = (wanted.reshape(width, 2) * caution[:, None]).clip(MIN_PENALTY, MAX_PENALTY)
     return Curves(knots, starts, terms_of(weights), weights[:, 0].copy(), penalties)
 
 

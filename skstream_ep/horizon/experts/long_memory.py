@@ -6,8 +6,8 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.maths import softmax
-from skstream_ep.horizon.experts.base import Expert, Query, Update
-from skstream_ep.horizon.experts.boosting import BoostedTrees, boost
+from skstream_ep.horizon.experts.base import Context, Expert, Query, Update
+from skstream_ep.horizon.experts.boosting import BoostedTrees, BoostingPlan, boost
 from skstream_ep.horizon.experts.curves import Curves, fit_curves
 from skstream_ep.horizon.experts.inputs import SCALE_SAMPLE, Inputs
 from skstream_ep.horizon.experts.network import BATCH_ROWS, Layers
@@ -15,14 +15,17 @@ from skstream_ep.horizon.experts.sample import StreamSample, thinned
 
 FIRST_FIT, FIRST_TABLE_FIT = 4096, 1000  # rows without a change; rows where features are derived
 GROWTH, IDLE_GROWTH = 0.25, 3.0  # of the sample between fits, while they earn their time and not
+SMALL_SAMPLE, SMALL_GROWTH = 20_000, 0.12  # a small table is refitted more often
 TRIAL_ROWS = 4000  # for which a new fit predicts, whatever its worth
 TRIAL_SAMPLE = 16_384
 
 MAX_CLASSES, MIN_CLASS_ROWS = 24, 3  # the forest speaks for any rarer class
 OUTGROWN = 4  # and for one that has grown so many times since the fit
 
-MIN_TREES, FIRST_TREES, MAX_TREES = 30, 50, 300
+MIN_TREES, FIRST_TREES, MAX_TREES = 30, 60, 300
 MORE_TREES, FEWER_TREES = 1.3, 0.85  # at the next fit, if the last ones helped and if they did not
+RATES = [10_000, 60_000], [0.06, 0.1]  # sizes of the sample, and the learning rates at them
+SEASON_CAUTION = 10.0  # a season's rows come together, so chance alone makes it look telling
 MIN_DEPTH, MAX_DEPTH, ROWS_A_LEAF = 3, 6, 90  # rows outside the commonest class
 BASE_MERIT = 0.3  # a feature without gains is tried this often, against 1.3 for an average one
 MAX_CATEGORIES = 100  # the trees know a column with more by its history alone
@@ -83,12 +86,13 @@ class LongMemory(Expert):
         if self._is_due(update, n_new, earns):
             self.hidden, rng = update.context.premature, np.random.default_rng(update.seed)
             self.is_full, self.has_earned = earns or update.context.has_derived, False
-            self._fit(self.sample.rows(rng), n_new, rng)
+            self._fit(self.sample.rows(rng), n_new, update.context, rng)
             self.fitted_at, self.is_resting = update.window.n_seen, False
 
     def _is_due(self, update: Update, n_new: int, earns: bool) -> bool:
         if earns:
-            return n_new >= GROWTH * self._n_held
+            is_small = update.context.has_derived and self._n_held < SMALL_SAMPLE
+            return n_new >= (SMALL_GROWTH if is_small else GROWTH) * self._n_held
         if update.context.has_derived:
             return n_new >= max(IDLE_GROWTH * self._n_held, FIRST_TABLE_FIT)
         if update.n_since_change < min(FIRST_FIT, self.sample.capacity):
@@ -101,7 +105,7 @@ class LongMemory(Expert):
         early, whole = (np.log(softmax(logits, 1) + 1e-6) * is_label).sum(axis=(1, 2))
         self.late_gain += whole - early
 
-    def _fit(self, rows: Block, n_new: int, rng: np.random.Generator) -> None:
+    def _fit(self, rows: Block, n_new: int, context: Context, rng: np.random.Generator) -> None:
         counts = np.bincount(rows.y)
         commonest = np.argsort(-counts, kind="stable")[:MAX_CLASSES]
         labels = np.sort(commonest[counts[commonest] >= MIN_CLASS_ROWS])
@@ -114,15 +118,17 @@ class LongMemory(Expert):
             rows.X[:, self.hidden] = 0
         rows = replace(rows, y=labels.searchsorted(rows.y), n_classes=len(labels))
         self.labels, self.room = labels, OUTGROWN * (rows.class_weights() + MIN_CLASS_ROWS)
-        self._fit_trees(rows if self.is_full else thinned(rows, TRIAL_SAMPLE, rng), rng)
+        caution = np.ones(rows.X.shape[1])
+        caution[context.seasons] = SEASON_CAUTION
+        self._fit_trees(rows if self.is_full else thinned(rows, TRIAL_SAMPLE, rng), caution, rng)
         n_cells = self.budget * (CURVE_CELLS if self.is_full else CURVE_CELLS / 8)
         n_rows = max(int(n_cells / rows.X.shape[1] / (len(labels) - 1)), MIN_CURVE_ROWS)
-        self.curves = fit_curves(thinned(rows, n_rows, rng), self.curves, rng)
+        self.curves = fit_curves(thinned(rows, n_rows, rng), self.curves, caution, rng)
         if self.is_full:
             self.network = self.network or SampleNetwork()
             self.network.learn(rows, int(self.budget * REPLAYS * n_new), rng)
 
-    def _fit_trees(self, rows: Block, rng: np.random.Generator) -> None:
+    def _fit_trees(self, rows: Block, caution: np.ndarray, rng: np.random.Generator) -> None:
         merit = np.ones(rows.X.shape[1])
         if self.trees:
             factor = MORE_TREES if self.late_gain > 0 else FEWER_TREES
@@ -132,7 +138,9 @@ class LongMemory(Expert):
         merit[rows.arity > MAX_CATEGORIES] = 0
         n_others = len(rows) - np.bincount(rows.y).max()
         depth = int(np.clip(np.log2(n_others / ROWS_A_LEAF), MIN_DEPTH, MAX_DEPTH))
-        self.trees = boost(rows, merit, int(self.budget * self.n_trees) + 1, depth, rng)
+        rate = float(np.interp(len(rows), *RATES)) if self.is_full else RATES[1][-1]
+        plan = BoostingPlan(int(self.budget * self.n_trees) + 1, depth, rate, merit, caution)
+        self.trees = boost(rows, plan, rng)
 
 
 class SampleNetwork:
