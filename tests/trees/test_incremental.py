@@ -1,3 +1,4 @@
+import copy
 import math
 import pickle
 
@@ -173,3 +174,14 @@ def test_a_loaded_tree_with_a_stray_link_is_refused():
 def test_poisson_counts_have_the_right_mean_and_variance(rate):
     counts = np.array([poisson(rate, uniform(7, i)) for i in range(20_000)])
     assert [counts.mean(), counts.var()] == pytest.approx([rate, rate], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda tree: pickle.loads(pickle.dumps(tree))]
+)
+def test_a_copy_does_not_point_into_the_original(duplicate):
+    X, y = boxes(5000)
+    tree = HoeffdingTreeClassifier().fit(X, y)
+    expected, twin = tree.predict_proba(X), duplicate(tree)
+    assert twin.partial_fit(X, ~y).score(X, y) < tree.score(X, y)
+    np.testing.assert_array_equal(tree.predict_proba(X), expected)

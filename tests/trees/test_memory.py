@@ -28,7 +28,9 @@ def codes(n_rows, n_columns, n_values, n_classes, seed=0):
 
 def forest_bytes(model):
     members = [model] if hasattr(model, "_forests") else model._members
-    return sum(array.nbytes for each in members for forest in each._forests for array in forest)
+    return sum(
+        a.nbytes for each in members for forest in each._forests for a in vars(forest).values()
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -44,7 +46,7 @@ def test_a_thousand_classes_by_many_categories_are_refused_without_allocating(ki
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind is not ep.EDWClassifier])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_refusal_loses_nothing_and_a_higher_limit_goes_on(kind):
     model = make(kind, categorical_features=[0, 1, 2, 3], max_memory_mb=1)
     model.partial_fit(*codes(300, 4, 5, 2))

@@ -15,9 +15,8 @@ from skstream_ep.ensemble.rows._members import (
     start_spare,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import SUBSET_PER_LEAF, has_room, in_rows
+from skstream_ep.trees.incremental.forest import SUBSET_PER_LEAF, has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import drop_routes
-from skstream_ep.trees.incremental.reference import opened
 
 
 class AdaptiveRandomForestClassifier(RowEnsemble):
@@ -121,7 +120,7 @@ class AdaptiveRandomForestClassifier(RowEnsemble):
 
 @kernel
 def bag_with_spare(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -138,7 +137,7 @@ def bag_with_spare(
     i: int,
 ) -> int:
     """Train member i: a warning starts a spare tree, and an alarm swaps it in."""
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     member, tree = members[i], 0
     for row in range(first, len(y)):

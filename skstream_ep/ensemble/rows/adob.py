@@ -13,9 +13,8 @@ from skstream_ep.ensemble.rows._members import (
     replace_member,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.forest import has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import drop_routes, learn_row
-from skstream_ep.trees.incremental.reference import opened
 
 
 class ADOBClassifier(RowEnsemble):
@@ -107,7 +106,7 @@ class ADOBClassifier(RowEnsemble):
 
 @kernel
 def _boost_in_order(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -119,7 +118,7 @@ def _boost_in_order(
     order: np.ndarray,
     windows: np.ndarray,
 ) -> int:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):

@@ -16,9 +16,8 @@ from skstream_ep.ensemble.rows._members import (
     start_spare,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.forest import has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import drop_routes
-from skstream_ep.trees.incremental.reference import opened
 
 
 class BOLEClassifier(RowEnsemble):
@@ -128,7 +127,7 @@ class BOLEClassifier(RowEnsemble):
 
 @kernel
 def _boost_with_ddm(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -140,7 +139,7 @@ def _boost_with_ddm(
     order: np.ndarray,
     error_rates: np.ndarray,
 ) -> int:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):

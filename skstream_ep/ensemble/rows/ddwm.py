@@ -11,11 +11,10 @@ from skstream_ep._utils.parameters import COUNT, OPEN_FRACTION, POSITIVE, Interv
 from skstream_ep._utils.random import poisson, uniform
 from skstream_ep.ensemble.rows.dwm import renew_experts
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.forest import has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import NO_ANSWER, learn_at_leaf
 from skstream_ep.trees.incremental.leaves import largest
 from skstream_ep.trees.incremental.naive_bayes import NaiveBayes
-from skstream_ep.trees.incremental.reference import opened
 
 STEADY, DIVERSE, JOINT = range(3)  # the ballots
 
@@ -128,7 +127,7 @@ class DDWMClassifier(RowEnsemble):
 
 @kernel
 def _weigh_both(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -144,7 +143,7 @@ def _weigh_both(
     beta: float,
     theta: float,
 ) -> int:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     edges = (0, len(votes) - len(votes) // 2, len(votes))
     for row in range(first, len(y)):
         if not has_room(forest):

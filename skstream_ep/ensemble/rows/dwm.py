@@ -8,11 +8,10 @@ from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import inner_kernel, kernel
 from skstream_ep._utils.parameters import COUNT, OPEN_FRACTION
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import Forest, has_room, in_rows
+from skstream_ep.trees.incremental.forest import Forest, has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import NO_ANSWER, learn_at_leaf, replant
 from skstream_ep.trees.incremental.leaves import largest
 from skstream_ep.trees.incremental.naive_bayes import NaiveBayes
-from skstream_ep.trees.incremental.reference import opened
 
 
 class DWMClassifier(RowEnsemble):
@@ -102,7 +101,7 @@ class DWMClassifier(RowEnsemble):
 
 @kernel
 def _weigh(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -116,7 +115,7 @@ def _weigh(
     beta: float,
     theta: float,
 ) -> int:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     for row in range(first, len(y)):
         if not has_room(forest):
             return row

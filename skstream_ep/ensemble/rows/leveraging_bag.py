@@ -13,9 +13,8 @@ from skstream_ep.ensemble.rows._members import (
     replace_worst,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.forest import has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import drop_routes, learn_row
-from skstream_ep.trees.incremental.reference import opened
 
 
 class LeveragingBagClassifier(RowEnsemble):
@@ -107,7 +106,7 @@ class LeveragingBagClassifier(RowEnsemble):
 
 @kernel
 def bag_with_adwin(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -121,7 +120,7 @@ def bag_with_adwin(
     counts: np.ndarray,
 ) -> int:
     """Online bagging in which a rise in any member's error replaces the worst member."""
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):

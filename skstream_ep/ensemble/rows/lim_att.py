@@ -12,7 +12,7 @@ from skstream_ep._utils.parameters import COUNT
 from skstream_ep.base import reads_model
 from skstream_ep.drift.adwin import add_to_window, clear_window, new_windows
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import BATCH_ROWS, has_room, in_rows, workspace
+from skstream_ep.trees.incremental.forest import BATCH_ROWS, has_room, in_rows, opened, workspace
 from skstream_ep.trees.incremental.growth import (
     answer_batch,
     drop_routes,
@@ -33,7 +33,6 @@ from skstream_ep.trees.incremental.lanes import (
     where,
 )
 from skstream_ep.trees.incremental.leaves import LN2, answer_by_counts, to_probabilities, total
-from skstream_ep.trees.incremental.reference import opened
 from skstream_ep.trees.incremental.splits import attempt_split, is_due
 
 MAX_MEMBERS = 10_000
@@ -153,13 +152,13 @@ class LimAttClassifier(RowEnsemble):
     def _vote(self, X: np.ndarray) -> np.ndarray:
         proba = np.zeros((len(X), self._n_classes))
         sums = np.empty((self._n_classes, padded(min(len(X), BATCH_ROWS))))
-        _stacked_proba(self._forests[0][:], workspace(), self._units, X, sums, proba)
+        _stacked_proba(self._forests[0].table, workspace(), self._units, X, sums, proba)
         return proba
 
 
 @kernel
 def _stack(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -172,7 +171,7 @@ def _stack(
     schedules: np.ndarray,
     odds: np.ndarray,
 ) -> int:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     schedule, n_trees = schedules[0], len(windows)
     for row in range(first, len(y)):
@@ -216,14 +215,14 @@ def _stack(
 
 @kernel
 def _stacked_proba(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     units: np.ndarray,
     X: np.ndarray,
     sums: np.ndarray,
     proba: np.ndarray,
 ) -> None:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     n_trees = len(forest.roots)
     for first in range(0, len(X), BATCH_ROWS):
         batch = X[first : first + BATCH_ROWS]

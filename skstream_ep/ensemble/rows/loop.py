@@ -26,7 +26,7 @@ class RowEnsemble(EngineClassifier):
     """Holds the members' forests, records and votes, and runs an algorithm's kernel on them.
 
     Members that affect each other share one forest. The others have a forest each, and train in
-    parallel. A kernel takes the forest's arrays, a workspace, X, y, weight, the row to start at,
+    parallel. A kernel takes the forest's table, a workspace, X, y, weight, the row to start at,
     the position of row 0 in the stream, a flag to set for each row at which it sees drift, and
     then its own arguments. It returns the row at which the forest ran out of room, or len(y).
     """
@@ -113,7 +113,7 @@ class RowEnsemble(EngineClassifier):
         proba, work = np.zeros((len(X), self._n_classes)), workspace()
         votes, n_each = self._votes, len(self._votes) // len(self._forests)
         for index, forest in enumerate(self._forests):
-            add_votes(forest[:], work, votes, index * n_each, n_each, 1.0, X, proba)
+            add_votes(forest.table, work, votes, index * n_each, n_each, 1.0, X, proba)
         return proba
 
     def _add_proba(self, X: np.ndarray, share: float, summed: np.ndarray) -> None:

@@ -11,9 +11,8 @@ from skstream_ep.drift.adwin import new_windows
 from skstream_ep.ensemble.rows._bagging import poisson_table, tabled_poisson
 from skstream_ep.ensemble.rows.leveraging_bag import bag_with_adwin
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.forest import BATCH_ROWS, has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import NO_ANSWER, drop_routes, learn_row
-from skstream_ep.trees.incremental.reference import opened
 
 
 class OzaBagClassifier(RowEnsemble):
@@ -118,7 +117,7 @@ class OzaBagClassifier(RowEnsemble):
 
 @kernel
 def _bag(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -131,13 +130,19 @@ def _bag(
     counts: np.ndarray,
     i: int,
 ) -> int:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
-    for row in range(first, len(y)):
-        if not has_room(forest):
-            return row
-        amount = in_rows(forest.state[0], weight[row])
-        times = tabled_poisson(rate, counts, uniform(members[i]["key"], position + row))
-        if times > 0:
-            learn_row(forest, work, 0, X, row, y[row], times * amount, NO_ANSWER)
+    drawn, times = work["drawn_rows"], work["drawn_times"]
+    for start in range(first, len(y), BATCH_ROWS):
+        n_drawn = np.uint64(0)  # listing the rows first spares the processor a guess at each
+        for row in range(start, min(start + BATCH_ROWS, len(y))):
+            count = tabled_poisson(rate, counts, uniform(members[i]["key"], position + row))
+            drawn[n_drawn], times[n_drawn] = row, count
+            n_drawn += np.uint64(count > 0)
+        for j in range(n_drawn):
+            row = drawn[j]
+            if not has_room(forest):
+                return row
+            amount = times[j] * in_rows(forest.state[0], weight[row])
+            learn_row(forest, work, 0, X, row, y[row], amount, NO_ANSWER)
     return len(y)

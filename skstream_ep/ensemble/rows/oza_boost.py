@@ -13,9 +13,8 @@ from skstream_ep.ensemble.rows._members import (
     replace_worst,
 )
 from skstream_ep.ensemble.rows.loop import RowEnsemble
-from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.forest import has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import drop_routes, learn_row
-from skstream_ep.trees.incremental.reference import opened
 
 
 class OzaBoostClassifier(RowEnsemble):
@@ -121,7 +120,7 @@ class OzaBoostClassifier(RowEnsemble):
 
 @kernel
 def _boost(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -132,7 +131,7 @@ def _boost(
     members: np.ndarray,
     windows: np.ndarray,
 ) -> int:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):

@@ -142,7 +142,7 @@ class CVFDTClassifier(IncrementalTree):
             self._forests[0] = make_room(self._forests[0])
         forest, sizes = self._forests[0], (int(self.window_size), int(self.check_period))
         queue = np.empty(len(forest.nodes), dtype=np.int64)
-        if check_splits(forest[:], workspace(), self._alternates, queue, position, *sizes):
+        if check_splits(forest.table, workspace(), self._alternates, queue, position, *sizes):
             self.drift_points_ = append_bounded(self.drift_points_, position - 1)
 
     def _forget_categories(self, stale: StaleCodes) -> None:
@@ -150,7 +150,7 @@ class CVFDTClassifier(IncrementalTree):
         old, new = self._window, self._window._replace(X=without_codes(self._window.X, stale))
         held = np.arange(max(self.n_rows_ - len(old.rows), 0), self.n_rows_)
         positions = held[(np.isnan(new.X) != np.isnan(old.X)).any(axis=1)[held % len(old.rows)]]
-        count_again(self._forests[0][:], workspace(), old, self._alternates, positions, UNCOUNT)
+        count_again(self._forests[0].table, workspace(), old, self._alternates, positions, UNCOUNT)
         super()._forget_categories(stale)
-        count_again(self._forests[0][:], workspace(), new, self._alternates, positions, RECOUNT)
+        count_again(self._forests[0].table, workspace(), new, self._alternates, positions, RECOUNT)
         self._window = new

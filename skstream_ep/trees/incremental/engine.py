@@ -210,16 +210,16 @@ class EngineClassifier(StreamClassifier):
 
     def _add_proba(self, X: np.ndarray, share: float, summed: np.ndarray) -> None:
         """Add the probabilities, times `share`, to the first columns of `summed`."""
-        add_votes(self._forests[0][:], workspace(), ONE_VOTE, 0, 1, share, X, summed)
+        add_votes(self._forests[0].table, workspace(), ONE_VOTE, 0, 1, share, X, summed)
 
 
 def feed(kernel: Callable[..., int], forest: Forest, rows: Block, *arguments: Any) -> Forest:
     """Run a learning kernel through all the rows, making room whenever it stops short."""
-    done, y = 0, rows.y
-    while (done := kernel(forest[:], workspace(), rows.X, y, rows.weight, done, *arguments)) < len(
-        y
-    ):
+    X, y, weight, work = rows.X, rows.y, rows.weight, workspace()
+    done = kernel(forest.table, work, X, y, weight, 0, *arguments)
+    while done < len(y):
         forest = make_room(forest)
+        done = kernel(forest.table, work, X, y, weight, done, *arguments)
     return forest
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import inlined_kernel, kernel
-from skstream_ep.trees.incremental.forest import Forest, has_room, in_rows, workspace
+from skstream_ep.trees.incremental.forest import Forest, has_room, in_rows, opened, workspace
 from skstream_ep.trees.incremental.gains import MIN_BRANCH_SHARE, impurity, purity_term
 from skstream_ep.trees.incremental.growth import NO_ANSWER, drop_routes, find_leaf, learn_at_leaf
 from skstream_ep.trees.incremental.lanes import LANES, full, lane, lane_numbers, store, where
@@ -23,7 +23,6 @@ from skstream_ep.trees.incremental.leaves import (
     total,
 )
 from skstream_ep.trees.incremental.memory import make_room
-from skstream_ep.trees.incremental.reference import opened
 from skstream_ep.trees.incremental.ring import RowRing, store_row
 from skstream_ep.trees.incremental.splits import TRACE, attempt_split, is_due, split_if_clear
 
@@ -37,7 +36,7 @@ def learn_and_store(
     done, due = 0, np.empty(1, dtype=np.int64)
     while done < len(rows):
         due[0], rest = -1, (rows.X, rows.y, rows.weight, done, position, ring, is_exact, due)
-        done = _learn_until_due(forest[:], workspace(), *rest)
+        done = _learn_until_due(forest.table, workspace(), *rest)
         if due[0] >= 0:
             _attempt_exactly(forest, ring, int(due[0]), position + done)
         elif done < len(rows):
@@ -48,13 +47,13 @@ def learn_and_store(
 def histogram_proba(forest: Forest, ring: RowRing, n_rows: int, X: np.ndarray) -> np.ndarray:
     """Probabilities by naive Bayes on equal bins of each leaf's range, after `n_rows` rows."""
     leaves, n_classes = np.empty(len(X), dtype=np.uint32), forest.counts.shape[1]
-    _find_leaves(forest[:], workspace(), X, leaves)
+    _find_leaves(forest.table, workspace(), X, leaves)
     bins, proba = (
         np.empty((n_classes, forest.watched.shape[1], N_BINS + 1)),
         np.empty((len(X), n_classes)),
     )
     order = leaves.argsort()
-    _answer_by_histograms(forest[:], workspace(), ring, n_rows, X, leaves, order, bins, proba)
+    _answer_by_histograms(forest.table, workspace(), ring, n_rows, X, leaves, order, bins, proba)
     return proba
 
 
@@ -66,13 +65,13 @@ def _attempt_exactly(forest: Forest, ring: RowRing, at: int, n_rows: int) -> Non
     sums = np.empty((2, forest.counts.shape[1]))
     rows = ring.rows.take(places)
     _split_exactly(
-        forest[:], workspace(), np.uint32(at), columns, columns.argsort(axis=1), rows, sums
+        forest.table, workspace(), np.uint32(at), columns, columns.argsort(axis=1), rows, sums
     )
 
 
 @kernel
 def _learn_until_due(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -84,7 +83,7 @@ def _learn_until_due(
     due: np.ndarray,
 ) -> int:
     """Learn and store rows until there is no room, or an exact split is due at `due[0]`."""
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):
@@ -119,7 +118,7 @@ def _follow_chain(ring: RowRing, position: int, n_rows: int, places: np.ndarray)
 
 @kernel
 def _split_exactly(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     at: np.uint32,
     columns: np.ndarray,
@@ -127,7 +126,7 @@ def _split_exactly(
     rows: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     node, weight = forest.nodes[at], 0.0
     slot = node["slot"]
     for j in range(len(rows)):
@@ -196,8 +195,10 @@ def _best_threshold(
 
 
 @kernel
-def _find_leaves(arrays: tuple, workspace: np.ndarray, X: np.ndarray, leaves: np.ndarray) -> None:
-    forest, work = opened(arrays), workspace[0]
+def _find_leaves(
+    table: np.ndarray, workspace: np.ndarray, X: np.ndarray, leaves: np.ndarray
+) -> None:
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     for row in range(len(X)):
         leaves[row] = find_leaf(forest, work, 0, X, row)
@@ -205,7 +206,7 @@ def _find_leaves(arrays: tuple, workspace: np.ndarray, X: np.ndarray, leaves: np
 
 @kernel
 def _answer_by_histograms(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     ring: RowRing,
     n_rows: int,
@@ -216,7 +217,7 @@ def _answer_by_histograms(
     proba: np.ndarray,
 ) -> None:
     """`order` groups the rows by leaf. The last of a feature's bins holds their sum."""
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     low, per_bin, scores, previous = work["gains"], work["thresholds"], work["scores"], -1
     for row in order:
         at, slot = leaves[row], np.int64(forest.nodes[leaves[row]]["slot"])

@@ -2,15 +2,18 @@
 
 import math
 import threading
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from skstream_ep._data.categories import MAX_CATEGORIES
 from skstream_ep._data.labels import MAX_CLASSES
 from skstream_ep._data.table import MAX_COLUMNS
-from skstream_ep._utils.compiling import inlined_kernel
+from skstream_ep._utils.compiling import inlined_kernel, kernel
+from skstream_ep._utils.state import writable
 from skstream_ep.trees.incremental.lanes import LANES, padded
+from skstream_ep.trees.incremental.reference import ReferenceType, describe, opener
 from skstream_ep.trees.nodes import has_sound_links, new_nodes
 from skstream_ep.trees.weights import weight_unit
 
@@ -85,6 +88,8 @@ WORKSPACE = np.dtype(
         ("sizes", np.float64, MAX_WIDTH),  # of each category
         ("branches", np.int64, MAX_WIDTH),  # the branch that each would take
         ("categories", np.uint32, (MAX_COLUMNS, 4)),  # those of the row
+        ("drawn_rows", np.int64, BATCH_ROWS),  # those that a bagged tree learns
+        ("drawn_times", np.float64, BATCH_ROWS),
         ("busy", np.uint32, BATCH_ROWS),
         ("leaves", np.uint32, (MAX_ROUTED, BATCH_ROWS)),  # of a batch of rows, in each tree
         ("routed_until", np.int64, MAX_ROUTED),
@@ -94,12 +99,13 @@ WORKSPACE = np.dtype(
 _local = threading.local()
 
 
-class Forest(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Forest:
     """Trees that share storage.
 
     A growing leaf has a slot, and a cell for each class that it has seen. Places are handed out
-    in order and never returned; `memory.make_room` collects the garbage. Kernels are passed
-    `forest[:]`, since numba checks a plain tuple's type faster than a named one's.
+    in order and never returned; `memory.make_room` collects the garbage. A kernel is passed
+    `forest.table`, and `opened(table)` gives it the arrays under the same names.
     """
 
     state: np.ndarray  # one STATE
@@ -115,6 +121,19 @@ class Forest(NamedTuple):
     classes: np.ndarray  # (slots, classes) of SLOT_CLASS
     moments: np.ndarray  # (cells, groups, 8 * LANES)
     tallies: np.ndarray  # (cells, categories): those of the watched features, one after another
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """Where the arrays lie in memory. It holds only while this forest does."""
+        table = np.empty(1, dtype=_REFERENCE.table_dtype)
+        _fill_table(table, tuple(self.__getstate__().values()))
+        return table
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def __setstate__(self, state: dict[str, np.ndarray]) -> None:
+        vars(self).update({name: writable(state[name]) for name in self.__dataclass_fields__})
 
     def _check_state(self) -> None:
         """Raise unless the indices of a loaded forest lie within its arrays."""
@@ -152,6 +171,15 @@ def new_forest(state: np.ndarray, n_trees: int, n_features: int) -> Forest:
         moments=np.zeros((0, subsets.shape[1] // LANES, 8 * LANES)),
         tallies=np.zeros((0, 0)),
     )
+
+
+_REFERENCE = ReferenceType(vars(new_forest(np.zeros(1, dtype=STATE), 1, 1)))
+opened = opener(_REFERENCE)
+
+
+@kernel
+def _fill_table(table: np.ndarray, arrays: tuple[np.ndarray, ...]) -> None:
+    describe(opened(table), arrays)
 
 
 def workspace() -> np.ndarray:

@@ -14,6 +14,7 @@ from skstream_ep.trees.incremental.forest import (
     Forest,
     has_room,
     in_rows,
+    opened,
 )
 from skstream_ep.trees.incremental.leaves import (
     answer_by_counts,
@@ -25,7 +26,6 @@ from skstream_ep.trees.incremental.leaves import (
     to_probabilities,
     total,
 )
-from skstream_ep.trees.incremental.reference import opened
 from skstream_ep.trees.incremental.splits import attempt_split, is_due, new_leaves
 from skstream_ep.trees.nodes import LEAF, child_for, route
 
@@ -121,10 +121,10 @@ def learn_at_leaf(
         by_bayes = False
         if abs(record["bayes_lead"]) > CLEAR_LEAD:
             stake *= 4 * (np.int64(record["weight"]) & 48 == 0)  # 16 rows in each 64
-    if (by_bayes | (stake > 0)) & (record["weight"] > 0):
+    if by_bayes | ((stake > 0) & (record["weight"] > 0)):
         bayes = bayes_class(forest, work, slot, n_categories, column if by_bayes else NO_ANSWER)
         record["bayes_lead"] += stake * ((bayes == label) - (predicted == label))
-        if by_bayes & (bayes >= 0):
+        if by_bayes:
             predicted, work["is_log"][column] = bayes, 1
     if weight > 0:
         observe(forest, work, at, n_categories, own, weight)
@@ -167,7 +167,7 @@ def learn_row(
 
 @kernel
 def learn_rows(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -175,7 +175,7 @@ def learn_rows(
     first: int,
 ) -> int:
     """Teach the first tree rows for as long as there is room; return where it stopped."""
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     drop_routes(forest, work)
     for row in range(first, len(y)):
         if not has_room(forest):
@@ -191,18 +191,18 @@ def answer_batch(forest: Forest, work: np.void, tree: int, X: np.ndarray) -> Non
     leaves, root = work["leaves"][0], np.uint32(forest.roots[tree])
     route(forest.nodes, root, X, leaves, work["busy"], forest.category_sets)
     for row in range(len(X)):
-        slot, bayes = np.int64(forest.nodes[leaves[row]]["slot"]), -1
+        slot = np.int64(forest.nodes[leaves[row]]["slot"])
         if slot >= 0 and answers_by_bayes(forest.state[0], forest.slots[slot]):
-            bayes = bayes_class(forest, work, slot, read_row(forest, work, slot, X, row), row)
-        work["is_log"][row] = 1
-        if bayes < 0:
+            bayes_class(forest, work, slot, read_row(forest, work, slot, X, row), row)
+            work["is_log"][row] = 1
+        else:
             answer_by_counts(forest, work, leaves[row], row)
     to_probabilities(work, forest.counts.shape[1], len(X))
 
 
 @kernel
 def add_votes(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     votes: np.ndarray,
     offset: int,
@@ -215,7 +215,7 @@ def add_votes(
 
     Their own votes start at `offset`. If no tree has a vote, all count alike.
     """
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     all_votes = total(votes)
     for tree in range(n_trees):
         share = scale * (votes[offset + tree] / all_votes if all_votes > 0 else 1 / len(votes))

@@ -27,6 +27,7 @@ from skstream_ep.trees.incremental.lanes import (
     LANES,
     Lanes,
     full,
+    lane,
     lane_numbers,
     lane_sum,
     load,
@@ -85,8 +86,6 @@ def observe(
     cell, size = np.uint64(own["cell"]), abs(weight)
     for group in range(moments.shape[1]):  # Welford's update, which holds at any offset
         values, mean = load(work["values"], (group * LANES,)), load(moments, (cell, group, MEAN))
-        # Loaded here, since a load just before its store becomes a slow masked store.
-        low, high = load(moments, (cell, group, LOW)), load(moments, (cell, group, HIGH))
         count = load(moments, (cell, group, COUNT)) + where(values == values, weight, 0)
         gap, remains = where(values == values, values - mean, 0), count > 1e-9 * size
         step = where(remains, gap * (weight / count), 0)
@@ -94,8 +93,9 @@ def observe(
         store(moments, (cell, group, COUNT), where(remains, count, 0))
         store(moments, (cell, group, MEAN), mean + step)
         store(moments, (cell, group, SCATTER), where(remains, max(scatter, 0), 0))
-        store(moments, (cell, group, LOW), min(low, values))
-        store(moments, (cell, group, HIGH), max(high, values))
+        # Adding 0 keeps these from becoming masked stores, which stall the next row's loads.
+        store(moments, (cell, group, LOW), min(load(moments, (cell, group, LOW)), values) + 0)
+        store(moments, (cell, group, HIGH), max(load(moments, (cell, group, HIGH)), values) + 0)
     for j in range(n_categories):
         forest.tallies[cell, work["categories"][j, TALLY]] += weight
     forest.slots[slot]["weight"] += weight
@@ -149,6 +149,7 @@ def _refresh_bayes(forest: Forest, at: Index) -> None:
 def bayes_class(forest: Forest, work: np.void, slot: int, n_categories: int, column: int) -> int:
     """Score the row just read by naive Bayes log-probabilities; return the best class, or -1."""
     moments, found, best, best_score = forest.moments, work["categories"], -1, -np.inf
+    is_alone = forest.state[0]["n_watched"] == 1
     for label in range(forest.classes.shape[1]):
         own, score = forest.classes[slot, label], -np.inf
         cell = own["cell"]
@@ -159,9 +160,10 @@ def bayes_class(forest: Forest, work: np.void, slot: int, n_categories: int, col
                 z = gap * load(moments, (cell, group, INVERSE_WIDTH))
                 term = min(MAX_PENALTY, z * z) + load(moments, (cell, group, LOG_WIDTH))
                 penalty += where(gap == gap, term, 0)
-            score, ways, out_of = own["log_prior"] - lane_sum(penalty), 1.0, 1.0
+            score = own["log_prior"] - (lane(penalty, 0) if is_alone else lane_sum(penalty))
+            ways = out_of = 1.0
             for j in range(n_categories):
-                ways *= forest.tallies[cell, found[j, TALLY]] + 1
+                ways *= abs(forest.tallies[cell, found[j, TALLY]]) + 1  # CVFDT's may dip below 0
                 out_of *= moments[cell, found[j, GROUP], found[j, LANE]] + found[j, WIDTH]
                 if (out_of > 1e150) | (j + 1 == n_categories):
                     score, ways, out_of = score + math.log(ways / out_of), 1.0, 1.0
@@ -191,8 +193,8 @@ def total(amounts: np.ndarray) -> float:
 
 @inlined_kernel
 def answers_by_bayes(state: np.void, record: np.void) -> bool:
-    rule = state["leaf_rule"]
-    return (rule != MAJORITY) & ((rule != ADAPTIVE) | (record["bayes_lead"] >= 0))
+    rule, has_rows = state["leaf_rule"], record["weight"] > 0
+    return has_rows & (rule != MAJORITY) & ((rule != ADAPTIVE) | (record["bayes_lead"] >= 0))
 
 
 @inlined_kernel

@@ -1,5 +1,6 @@
 """Collecting a forest's garbage, growing its arrays, and holding it to its memory limit."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,8 @@ def with_room_for(forest: Forest, bound_scale: np.ndarray, widths: np.ndarray) -
     forest.state[0]["spare_nodes"] = sizes.spare_nodes
     classes = widened(forest.classes, sizes.n_classes)
     classes["cell"][:, forest.classes.shape[1] :] = -1
-    return forest._replace(
+    return replace(
+        forest,
         bound_scale=bound_scale,
         widths=widths,
         counts=widened(forest.counts, sizes.n_classes),
@@ -87,7 +89,8 @@ def live_part(forest: Forest, trees: slice = slice(None)) -> Forest:
     classes["cell"][is_seen] = np.arange(len(cells))
     state = forest.state.copy()
     state["n_nodes"], state["n_slots"], state["n_cells"] = len(nodes), len(slots), len(cells)
-    return forest._replace(
+    return replace(
+        forest,
         state=state,
         roots=roots,
         subsets=forest.subsets[trees].copy(),
@@ -199,7 +202,8 @@ def _lengthened(forest: Forest, sizes: Layout) -> Forest:
         (len(forest.moments) + cells, *forest.moments.shape[1:]), np.dtype(float)
     )
     moments[: len(forest.moments)] = forest.moments
-    return forest._replace(
+    return replace(
+        forest,
         nodes=_longer(forest.nodes, nodes),
         counts=_longer(forest.counts, nodes),
         category_sets=_longer(forest.category_sets, nodes),

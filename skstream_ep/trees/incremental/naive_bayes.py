@@ -5,9 +5,8 @@ import numpy as np
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel
 from skstream_ep.trees.incremental.engine import EngineClassifier, feed
-from skstream_ep.trees.incremental.forest import has_room, in_rows
+from skstream_ep.trees.incremental.forest import has_room, in_rows, opened
 from skstream_ep.trees.incremental.growth import NO_ANSWER, learn_at_leaf
-from skstream_ep.trees.incremental.reference import opened
 
 
 class NaiveBayes(EngineClassifier):
@@ -31,14 +30,14 @@ class NaiveBayes(EngineClassifier):
 
 @kernel
 def _learn_at_root(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
     first: int,
 ) -> int:
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     for row in range(first, len(y)):
         if not has_room(forest):
             return row

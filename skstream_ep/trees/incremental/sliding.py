@@ -15,12 +15,12 @@ from skstream_ep.trees.incremental.forest import (
     Forest,
     has_room,
     in_rows,
+    opened,
 )
 from skstream_ep.trees.incremental.gains import impurity, purity_term, score_thresholds
 from skstream_ep.trees.incremental.growth import learn_at_leaf, replant, start_slot
 from skstream_ep.trees.incremental.lanes import full, lane, load, sqrt, store, where
 from skstream_ep.trees.incremental.leaves import observe, read_row, total
-from skstream_ep.trees.incremental.reference import opened
 from skstream_ep.trees.incremental.ring import RowRing, store_row
 from skstream_ep.trees.incremental.splits import attempt_split, best_feature, bound_scale, is_due
 from skstream_ep.trees.nodes import LEAF, child_for
@@ -43,7 +43,7 @@ ALTERNATE = np.dtype(
 
 @kernel
 def slide(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     X: np.ndarray,
     y: np.ndarray,
@@ -54,7 +54,7 @@ def slide(
     alternates: np.ndarray,
 ) -> int:
     """Learn rows and forget old ones for as long as there is room; return where it stopped."""
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     length = len(window.rows)
     for row in range(first, len(y)):
         if not has_room(forest):
@@ -69,7 +69,7 @@ def slide(
 
 @kernel
 def count_again(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     window: RowRing,
     alternates: np.ndarray,
@@ -77,7 +77,7 @@ def count_again(
     action: int,
 ) -> None:
     """Take the rows at these positions out of the counts, or put them back."""
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     for position in positions:
         _count_everywhere(forest, work, window, alternates, position, action)
 
@@ -159,7 +159,7 @@ def _make_ready(forest: Forest, tree: int, at: np.uint32, label: int, position: 
 
 @kernel
 def check_splits(
-    arrays: tuple,
+    table: np.ndarray,
     workspace: np.ndarray,
     alternates: np.ndarray,
     queue: np.ndarray,
@@ -168,7 +168,7 @@ def check_splits(
     check_period: int,
 ) -> bool:
     """Start, drop and promote alternates, from the root down. Return whether one won."""
-    forest, work = opened(arrays), workspace[0]
+    forest, work = opened(table), workspace[0]
     for tree in range(1, len(alternates)):
         alternates[tree]["status"] = UNCONFIRMED if alternates[tree]["status"] else FREE
     queue[0], n_queued, n_done, has_won = forest.roots[0], 1, 0, False
