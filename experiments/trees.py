@@ -1,10 +1,6 @@
-"""The incremental trees: size, recovery from drift, long streams, workers and first use."""
+"""The incremental trees: size, recovery from drift, long streams and workers."""
 
-import os
 import pickle
-import subprocess
-import sys
-import tempfile
 from functools import partial
 from time import perf_counter, process_time
 
@@ -13,14 +9,6 @@ import numpy as np
 import skstream_ep as ep
 from experiments.runner import Experiment
 from skstream_ep.streams import Agrawal, ConceptSequence, Hyperplane
-
-FIRST_USE = """
-import time, numpy, skstream_ep
-model, X = skstream_ep.{}Classifier(), numpy.random.default_rng(0).random((2000, 5))
-start = time.perf_counter()
-model.fit(X, X[:, 0] > 0.5).predict(X)
-print(time.perf_counter() - start)
-"""
 
 
 def new(model, **parameters):
@@ -72,15 +60,6 @@ def workers(n_rows, model, block_size, seed):
     return {"speed-up": seconds[0] / seconds[1]}
 
 
-def first_use(model, seed):
-    with tempfile.TemporaryDirectory() as cache:
-        command = [sys.executable, "-c", FIRST_USE.format(model)]
-        run = partial(
-            subprocess.check_output, command, env={**os.environ, "NUMBA_CACHE_DIR": cache}
-        )
-        return {"first process": float(run()), "later process": float(run())}
-
-
 def main(argv=None):
     experiment = Experiment("trees", __doc__, argv=argv, jobs=1)
     run, table, quick = experiment.run, experiment.table, experiment.quick
@@ -102,11 +81,6 @@ def main(argv=None):
         "jobs", partial(workers, 1000 if quick else 1_500_000), model=models, block_size=sizes
     )
     table("Speed-up of partial_fit with two workers", gains, "model", "block_size", "speed-up")
-
-    if not quick:
-        models = ["HoeffdingTree", "CVFDT", "EDW", "AdaptiveRandomForest", "CEEPCE", "MultiHorizon"]
-        starts = run("start", first_use, model=models, seed=[0])
-        table("Seconds to first use", starts, "model", values=["first process", "later process"])
 
 
 if __name__ == "__main__":

@@ -20,7 +20,12 @@ def test_the_set_gains_nearly_as_much_as_the_best_of_all(seed, criterion):
     rng = np.random.default_rng(seed)
     codes = np.append(np.arange(7), rng.integers(7, size=3993))
     y = (rng.random(4000) < rng.random(7)[codes]).astype(int)
-    options = {"criterion": criterion, "grace_period": 4000, "tie_threshold": 1}
+    options = {
+        "nominal_splits": "binary",
+        "criterion": criterion,
+        "grace_period": 4000,
+        "tie_threshold": 1,
+    }
     tree = ep.HoeffdingTreeClassifier(categorical_features=[0], **options).fit(codes[:, None], y)
     nodes, counts, sets = tree._structure()
 
@@ -57,18 +62,27 @@ def test_a_column_of_noise_does_not_outbid_a_weak_signal(n_values):
     assert np.mean(roots) >= 0.9
 
 
+@pytest.mark.parametrize(
+    ("n_values", "n_rows", "n_children"), [(5, 1000, 6), (5, 400, 2), (20, 4000, 2)]
+)
+def test_auto_gives_a_branch_each_only_to_few_and_large_categories(n_values, n_rows, n_children):
+    codes = np.random.default_rng(0).integers(n_values, size=(n_rows, 1))
+    tree = ep.HoeffdingTreeClassifier(categorical_features=[0], grace_period=n_rows)
+    assert tree.fit(codes, codes[:, 0] % 2).n_leaves_ == n_children
+
+
 def test_a_forest_is_not_shattered_by_a_column_of_twenty_categories():
     X, y = Agrawal(1, random_state=0).take(5000)
     binary, multiway = (
         make(ep.AdaptiveRandomForestClassifier, nominal_splits=splits)
         .fit(X[:3000], y[:3000])
         .score(X[3000:], y[3000:])
-        for splits in ("binary", "multiway")
+        for splits in ("auto", "multiway")
     )
     assert binary > max(multiway + 0.05, 0.85)
 
 
-@pytest.mark.parametrize("splits", ["binary", "multiway"])
+@pytest.mark.parametrize("splits", ["auto", "multiway"])
 @pytest.mark.parametrize(
     "kind", [ep.HoeffdingTreeClassifier, ep.CVFDTClassifier, ep.OzaBagClassifier]
 )
@@ -83,7 +97,7 @@ def test_accuracy_and_memory_hold_while_identifiers_turn_over(kind, splits):
     assert len(pickle.dumps(model)) < 9 * 2**20
 
 
-@pytest.mark.parametrize("splits", ["binary", "multiway"])
+@pytest.mark.parametrize("splits", ["auto", "binary", "multiway"])
 @pytest.mark.parametrize("max_features", [None, 2])
 def test_a_forgotten_code_is_like_one_never_seen(splits, max_features):
     rng = np.random.default_rng(0)

@@ -58,7 +58,7 @@ def test_a_refusal_loses_nothing_and_a_higher_limit_goes_on(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("splits", ["binary", "multiway"])
+@pytest.mark.parametrize("splits", ["auto", "multiway"])
 def test_the_limit_holds_while_classes_and_categories_arrive(kind, splits):
     options = {"grace_period": 20, "tie_threshold": 1, "n_estimators": 2, "nominal_splits": splits}
     model = make(kind, categorical_features=[0, 1, 2], max_memory_mb=2, **options)

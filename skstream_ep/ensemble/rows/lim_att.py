@@ -62,8 +62,9 @@ class LimAttClassifier(RowEnsemble):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
-    nominal_splits : {"binary", "multiway"}, default="binary"
-        Whether a split parts the categories into two sets, or gives each a branch.
+    nominal_splits : {"auto", "binary", "multiway"}, default="auto"
+        A split parts the categories into two sets, or gives each a branch. "auto" does the latter
+        for a telling column with few categories and many rows in each.
     leaf_prediction : {"adaptive", "naive_bayes", "majority"}, default="adaptive"
         An adaptive leaf answers by naive Bayes unless its majority class was right more often.
     max_memory_mb : float, default=32
@@ -110,7 +111,7 @@ class LimAttClassifier(RowEnsemble):
         delta: float = 0.01,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
-        nominal_splits: str = "binary",
+        nominal_splits: str = "auto",
         leaf_prediction: str = "adaptive",
         max_memory_mb: float = 32,
         categorical_features: Any = None,

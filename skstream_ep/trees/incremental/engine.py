@@ -22,7 +22,10 @@ from skstream_ep._utils.random import new_keys
 from skstream_ep.base import StreamClassifier
 from skstream_ep.trees.incremental.forest import (
     ADAPTIVE,
+    AUTO,
+    BINARY,
     MAJORITY,
+    MULTIWAY,
     NAIVE_BAYES,
     STATE,
     SUBSET_FIXED,
@@ -37,6 +40,7 @@ from skstream_ep.trees.incremental.memory import layout, make_room, with_room_fo
 
 ONE_VOTE = np.ones(1)
 MIN_REFUSED_BYTES = 1 << 18  # less than this is not worth refusing, whatever the limit
+NOMINAL_RULES = {"auto": AUTO, "binary": BINARY, "multiway": MULTIWAY}
 LEAF_RULES = {"majority": MAJORITY, "naive_bayes": NAIVE_BAYES, "adaptive": ADAPTIVE}
 MAX_FEATURES = [COUNT, Interval(RealNotInt, 0, 1, closed="right"), StrOptions({"sqrt"}), None]
 
@@ -56,7 +60,7 @@ class EngineClassifier(StreamClassifier):
         "delta": [OPEN_FRACTION],
         "tie_threshold": [NOT_NEGATIVE],
         "criterion": [StrOptions({"entropy", "gini"})],
-        "nominal_splits": [StrOptions({"binary", "multiway"})],
+        "nominal_splits": [StrOptions(set(NOMINAL_RULES))],
         "leaf_prediction": [StrOptions(set(LEAF_RULES))],
         "max_features": MAX_FEATURES,
         "max_memory_mb": [POSITIVE],
@@ -66,7 +70,7 @@ class EngineClassifier(StreamClassifier):
     _keeps_rows = False
     _counts_inherited_rows = True  # towards the split bound, as in MOA and river
     _memory_share = math.inf  # in MiB, where a block ensemble has set one
-    nominal_splits: str = "binary"
+    nominal_splits: str
     grace_period: float
     delta: float
     tie_threshold: float
@@ -94,7 +98,10 @@ class EngineClassifier(StreamClassifier):
         state = np.zeros(1, dtype=STATE)
         own = state[0]
         own["grace_period"], own["tie_threshold"] = self.grace_period, self.tie_threshold
-        own["gini"], own["multiway"] = self.criterion == "gini", self.nominal_splits == "multiway"
+        own["gini"], own["nominal_rule"] = (
+            self.criterion == "gini",
+            NOMINAL_RULES[self.nominal_splits],
+        )
         own["leaf_rule"] = LEAF_RULES.get(self.leaf_prediction, MAJORITY)
         own["subset_rule"], own["counts_inherited"] = subset_rule, self._counts_inherited_rows
         own["n_watched"] = _n_watched(max_features, self.n_features_in_)

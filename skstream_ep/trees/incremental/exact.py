@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from skstream_ep._data.block import Block
-from skstream_ep._utils.compiling import inlined_kernel, kernel
+from skstream_ep._utils.compiling import Index, inlined_kernel, kernel
 from skstream_ep.trees.incremental.forest import Forest, has_room, in_rows, opened, workspace
 from skstream_ep.trees.incremental.gains import MIN_BRANCH_SHARE, impurity, purity_term
 from skstream_ep.trees.incremental.growth import NO_ANSWER, drop_routes, find_leaf, learn_at_leaf
@@ -243,7 +243,7 @@ def _answer_by_histograms(
 
 @inlined_kernel
 def _fill_bins(
-    forest: Forest, work: np.void, slot: int, ring: RowRing, n_rows: int, bins: np.ndarray
+    forest: Forest, work: np.void, slot: Index, ring: RowRing, n_rows: int, bins: np.ndarray
 ) -> None:
     low, per_bin = work["gains"], work["thresholds"]
     for i in range(0, bins.shape[1], LANES):
@@ -266,7 +266,7 @@ def _fill_bins(
 
 
 @inlined_kernel
-def _bin(value: float, low: float, per_bin: float) -> int:
+def _bin(value: float, low: float, per_bin: float) -> Index:
     """A value's bin, or -1 if it is missing or its feature has no bins."""
     if np.isnan(value) or per_bin == 0:
         return -1

@@ -19,6 +19,8 @@ from skstream_ep.trees.weights import weight_unit
 
 MAJORITY, NAIVE_BAYES, ADAPTIVE = range(3)  # how a leaf answers
 SUBSET_FIXED, SUBSET_PER_TREE, SUBSET_PER_LEAF = range(3)  # when features are drawn
+AUTO, BINARY, MULTIWAY = range(3)  # how a nominal feature splits
+FEW_CATEGORIES = 16  # the most that AUTO gives a branch each
 UNSTARTED, FROZEN = -1, -2  # the slot of a leaf that keeps class counts only
 N_THRESHOLDS = 10
 BATCH_ROWS = 128
@@ -31,7 +33,7 @@ STATE = np.dtype(
         ("tie_threshold", np.float64),
         ("max_bytes", np.float64),
         ("gini", np.int64),
-        ("multiway", np.int64),
+        ("nominal_rule", np.int64),
         ("leaf_rule", np.int64),
         ("subset_rule", np.int64),
         ("n_watched", np.int64),  # features that each leaf watches
@@ -87,6 +89,7 @@ WORKSPACE = np.dtype(
         ("is_log", np.float64, BATCH_ROWS),  # whether a column holds logs, or else counts
         ("sizes", np.float64, MAX_WIDTH),  # of each category
         ("branches", np.int64, MAX_WIDTH),  # the branch that each would take
+        ("n_branches", np.int64),
         ("categories", np.uint32, (MAX_COLUMNS, 4)),  # those of the row
         ("drawn_rows", np.int64, BATCH_ROWS),  # those that a bagged tree learns
         ("drawn_times", np.float64, BATCH_ROWS),

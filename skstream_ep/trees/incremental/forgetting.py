@@ -24,10 +24,11 @@ def without_categories(forest: Forest, stale: StaleCodes) -> Forest:
         forest.moments[known] = np.maximum(forest.moments[known] - forest.tallies[places].sum(1), 0)
         forest.tallies[places] = 0
         splits = np.flatnonzero(forest.nodes["feature"] == column)
-        if forest.state[0]["multiway"]:
-            _clear_branches(forest, splits, codes)
-        else:
-            _shrink_sets(forest, splits, codes)
+        is_binary = forest.nodes["n_children"][splits] == 2
+        _clear_branches(forest, splits[~is_binary], codes)
+        is_binary &= forest.nodes["feature"][splits] == column  # unless just cleared
+        if is_binary.any():
+            _shrink_sets(forest, splits[is_binary], codes)
     return make_room(forest)
 
 

@@ -5,12 +5,15 @@ Gains are falls in impurity, times the share of the leaf's rows that hold the fe
 
 import numpy as np
 
-from skstream_ep._utils.compiling import inlined_kernel, inner_kernel
+from skstream_ep._utils.compiling import Index, inlined_kernel, inner_kernel
 from skstream_ep.trees.incremental.forest import (
+    AUTO,
     COUNT,
+    FEW_CATEGORIES,
     HIGH,
     LOW,
     MEAN,
+    MULTIWAY,
     N_THRESHOLDS,
     SCATTER,
     Forest,
@@ -32,6 +35,7 @@ from skstream_ep.trees.incremental.leaves import find_ranges
 
 MIN_BRANCH_SHARE = 0.01  # two branches must each take this much
 LEFT, LEFT_TERMS, RIGHT_TERMS = range(3)  # what is summed for each threshold
+ROWS_PER_BRANCH, CLEAR_GAIN = 100, 0.01  # from which AUTO gives each category a branch
 SET_SPACING = 1.5  # in standard errors, between the candidate sets of categories
 
 
@@ -67,7 +71,7 @@ def share_below(spread: tuple[Lanes, Lanes, Lanes, Lanes], threshold: Lanes) -> 
 
 
 @inner_kernel
-def score_thresholds(forest: Forest, work: np.void, slot: int) -> None:
+def score_thresholds(forest: Forest, work: np.void, slot: Index) -> None:
     """Put each watched feature's best gain and threshold in the workspace; 0 unless numeric."""
     gini, per_weight = forest.state[0]["gini"], 1 / forest.slots[slot]["weight"]
     moments, sides = forest.moments, work["sides"]
@@ -110,44 +114,55 @@ def score_thresholds(forest: Forest, work: np.void, slot: int) -> None:
 
 
 @inner_kernel
-def score_categories(forest: Forest, work: np.void, slot: int, start: int, width: int) -> float:
+def score_categories(forest: Forest, work: np.void, slot: Index, start: int, width: int) -> float:
     """The gain of the nominal feature whose tallies begin at `start`.
 
-    Each category's weight and branch are left in the workspace.
+    Each category's weight and branch, and the number of branches, are left in the workspace.
     """
     state, tallies, sizes = forest.state[0], forest.tallies, work["sizes"]
     gini, per_weight, known = state["gini"], 1 / forest.slots[slot]["weight"], 0.0
     for code in range(width):
-        sizes[code], work["branches"][code] = 0.0, code
-    n_classes, terms = forest.classes.shape[1], full(0)
+        sizes[code] = 0.0
+    n_classes, terms, squares = forest.classes.shape[1], full(0), 0.0
     for label in range(n_classes):
         cell, in_class = forest.classes[slot, label]["cell"], 0.0
         if cell >= 0:
             for code in range(width):
                 sizes[code] += tallies[cell, start + code]
                 in_class += tallies[cell, start + code]
+            squares += forest.classes[slot, label]["squared_weight"]
             known, terms = known + in_class, terms + purity_term(full(in_class * per_weight), gini)
     unsplit = lane(impurity(full(known * per_weight), terms, gini), 0)
     if unsplit <= 0:
         return 0.0
-    if not state["multiway"]:
-        return _best_set(forest, work, slot, start, width, known, unsplit)
-    gain, n_branches = unsplit, 0
+    n_seen = 0
     for code in range(width):
+        n_seen += sizes[code] > 0
+    if state["nominal_rule"] != MULTIWAY:
+        gain, work["n_branches"] = _best_set(forest, work, slot, start, width, known, unsplit), 2
+        # A branch each gets there in fewer steps, but only if it leaves the children enough rows.
+        is_ample = known >= ROWS_PER_BRANCH * n_seen * squares * per_weight
+        is_few = (state["nominal_rule"] == AUTO) & (n_seen > 2) & (width <= FEW_CATEGORIES)
+        if not (is_few & is_ample & (gain > CLEAR_GAIN)):
+            return gain
+    gain, n_large = unsplit, 0
+    for code in range(width):
+        work["branches"][code] = code
         if sizes[code] > 0:
+            work["n_branches"] = code + 2  # the last takes the categories that are still to come
             terms = full(0)
             for label in range(n_classes):
                 cell = forest.classes[slot, label]["cell"]
                 if cell >= 0:
                     terms += purity_term(full(tallies[cell, start + code] * per_weight), gini)
             gain -= lane(impurity(full(sizes[code] * per_weight), terms, gini), 0)
-            n_branches += sizes[code] > MIN_BRANCH_SHARE * known
-    return gain if n_branches >= 2 else 0.0
+            n_large += sizes[code] > MIN_BRANCH_SHARE * known
+    return gain if n_large >= 2 else 0.0
 
 
 @inlined_kernel
 def _best_set(
-    forest: Forest, work: np.void, slot: int, start: int, width: int, known: float, unsplit: float
+    forest: Forest, work: np.void, slot: Index, start: int, width: int, known: float, unsplit: float
 ) -> float:
     """Part the categories by how much of one class they hold, and return the gain.
 

@@ -30,8 +30,9 @@ class HoeffdingTreeClassifier(IncrementalTree):
         Once the split bound is below this, the best feature wins even without a lead.
     criterion : {"entropy", "gini"}, default="entropy"
         The impurity whose fall is a split's gain.
-    nominal_splits : {"binary", "multiway"}, default="binary"
-        Whether a split parts the categories into two sets, or gives each a branch.
+    nominal_splits : {"auto", "binary", "multiway"}, default="auto"
+        A split parts the categories into two sets, or gives each a branch. "auto" does the latter
+        for a telling column with few categories and many rows in each.
     numeric_splits : {"gaussian", "exact"}, default="gaussian"
         "gaussian" tries 10 thresholds on a Gaussian for each class. "exact" keeps the newest rows,
         in half of `max_memory_mb`, and tries every threshold.
@@ -87,7 +88,7 @@ class HoeffdingTreeClassifier(IncrementalTree):
         delta: float = 1e-7,
         tie_threshold: float = 0.05,
         criterion: str = "entropy",
-        nominal_splits: str = "binary",
+        nominal_splits: str = "auto",
         numeric_splits: str = "gaussian",
         leaf_prediction: str = "adaptive",
         max_features: float | str | None = None,

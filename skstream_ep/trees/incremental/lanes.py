@@ -9,13 +9,14 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
 Lanes = Any  # a vector, in annotations; a number given in its place fills every lane
 
+intrinsic: Any = extending.intrinsic  # its own annotation counts the typing context as an argument
 _INT32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 

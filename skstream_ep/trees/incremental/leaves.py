@@ -48,7 +48,7 @@ LN2 = math.log(2)
 
 
 @inlined_kernel
-def read_row(forest: Forest, work: np.void, slot: int, X: np.ndarray, row: int) -> int:
+def read_row(forest: Forest, work: np.void, slot: Index, X: np.ndarray, row: int) -> int:
     """Put in the workspace what a slot watches of a row; return how many categories it has."""
     n_watched, watched, values = forest.state[0]["n_watched"], forest.watched, work["values"]
     for i in range(0, n_watched, LANES):
@@ -107,7 +107,7 @@ def observe(
 
 
 @inlined_kernel
-def find_ranges(forest: Forest, slot: int, group: int) -> tuple[Lanes, Lanes]:
+def find_ranges(forest: Forest, slot: Index, group: int) -> tuple[Lanes, Lanes]:
     """The lowest values and the spans of a group of features; a span is 0 unless numeric."""
     low, high = full(np.inf), full(-np.inf)
     for label in range(forest.classes.shape[1]):
@@ -146,7 +146,7 @@ def _refresh_bayes(forest: Forest, at: Index) -> None:
 
 
 @inlined_kernel
-def bayes_class(forest: Forest, work: np.void, slot: int, n_categories: int, column: int) -> int:
+def bayes_class(forest: Forest, work: np.void, slot: Index, n_categories: int, column: int) -> int:
     """Score the row just read by naive Bayes log-probabilities; return the best class, or -1."""
     moments, found, best, best_score = forest.moments, work["categories"], -1, -np.inf
     is_alone = forest.state[0]["n_watched"] == 1

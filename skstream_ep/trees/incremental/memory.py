@@ -7,7 +7,9 @@ import numpy as np
 
 from skstream_ep._data.block import widened
 from skstream_ep.trees.incremental.forest import (
+    FEW_CATEGORIES,
     FROZEN,
+    MULTIWAY,
     SLOT,
     SLOT_CLASS,
     UNSTARTED,
@@ -41,8 +43,8 @@ def layout(forest: Forest, n_classes: int, widths: np.ndarray) -> Layout:
     state, (n_trees, n_lanes) = forest.state[0], forest.subsets.shape
     ordered = sorted(widths.tolist())
     n_tallies, widest = sum(ordered[-state["n_watched"] :]), ordered[-1]
-    n_words, spare_nodes = (0, widest) if state["multiway"] else (-(-widest // 64), 0)
-    spare_nodes += 4 * n_trees
+    n_words = 0 if state["nominal_rule"] == MULTIWAY else -(-widest // 64)
+    spare_nodes = 4 * n_trees + (min(widest, FEW_CATEGORIES) if n_words else widest)
     node = NODE.itemsize + 8 * (n_classes + n_words)
     slot = SLOT.itemsize + 4 * n_lanes + SLOT_CLASS.itemsize * n_classes
     cell = 8 * (8 * n_lanes + n_tallies)
@@ -167,7 +169,6 @@ def _prune(forest: Forest, n_nodes: int) -> None:
     best_first = splits[np.argsort(-gains[splits], kind="stable")]
     pruned = best_first[np.cumsum(nodes["n_children"][best_first]) > n_nodes]
     nodes["feature"][pruned], nodes["slot"][pruned] = LEAF, UNSTARTED
-    forest.category_sets[pruned] = 0
 
 
 def _freeze(forest: Forest, sizes: Layout, budget: float) -> bool:

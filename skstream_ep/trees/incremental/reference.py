@@ -14,7 +14,9 @@ from llvmlite import ir
 from numba import typeof, types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
+from numba.extending import infer_getattr, lower_getattr_generic, models, register_model
+
+from skstream_ep.trees.incremental.lanes import intrinsic
 
 
 class ReferenceType(types.Type):
@@ -38,7 +40,7 @@ register_model(ReferenceType)(models.OpaqueModel)
 class _Attributes(AttributeTemplate):
     key = ReferenceType
 
-    def generic_resolve(self, reference: ReferenceType, name: str) -> Any:
+    def generic_resolve(self, reference: ReferenceType, name: str) -> Any:  # type: ignore[override]
         return reference.arrays.get(name)
 
 

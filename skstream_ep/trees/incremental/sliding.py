@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skstream_ep._utils.compiling import inlined_kernel, inner_kernel, kernel
+from skstream_ep._utils.compiling import Index, inlined_kernel, inner_kernel, kernel
 from skstream_ep.trees.incremental.forest import (
     COUNT,
     HIGH,
@@ -193,7 +193,7 @@ def check_splits(
 
 
 @inlined_kernel
-def _tighten_ranges(forest: Forest, slot: int) -> None:
+def _tighten_ranges(forest: Forest, slot: Index) -> None:
     """Pull ranges in towards their means, since taking a row back cannot shrink them."""
     moments = forest.moments
     for label in range(forest.classes.shape[1]):

@@ -20,7 +20,7 @@ TRACE = 1e-12  # of a parent's counts, which answers for a branch that no row ha
 
 
 @inlined_kernel
-def bound_scale(forest: Forest, slot: int) -> float:
+def bound_scale(forest: Forest, slot: Index) -> float:
     """The slot's weight times its squared split bound; 0 if it has seen one class."""
     n_present = 0
     for label in range(forest.classes.shape[1]):
@@ -29,12 +29,12 @@ def bound_scale(forest: Forest, slot: int) -> float:
 
 
 @inner_kernel
-def best_feature(forest: Forest, work: np.void, slot: int) -> tuple[int, int, float, float]:
+def best_feature(forest: Forest, work: np.void, slot: Index) -> tuple[int, int, float, float]:
     """The best watched feature or -1, its first tally, its gain, and the runner-up's gain.
 
     The gains of the numeric features must be in the workspace.
     """
-    best, best_start, best_gain, second_gain, start = -1, 0, MIN_GAIN, 0.0, np.int64(0)
+    best, best_start, best_gain, second_gain, start = -1, 0, MIN_GAIN, 0.0, 0
     for i in range(forest.state[0]["n_watched"]):
         width, gain = forest.widths[forest.watched[slot, i]], work["gains"][i]
         if width > 0:
@@ -107,14 +107,13 @@ def _split(forest: Forest, work: np.void, at: Index, i: int, start: int) -> bool
     width, threshold, n_children = forest.widths[feature], work["thresholds"][i], 2
     if width > 0:
         score_categories(forest, work, slot, start, width)
-        threshold = np.nan
-    for code in range(width * state["multiway"]):
-        if work["sizes"][code] > 0:
-            n_children = code + 2  # the last takes the categories that are still to come
+        threshold, n_children = np.nan, work["n_branches"]
     if state["n_nodes"] + n_children + 2 * len(forest.roots) > len(forest.nodes):
         return False
     first = new_leaves(forest, n_children)
-    for code in range(width * (1 - state["multiway"])):
+    for word in range(forest.category_sets.shape[1]):
+        forest.category_sets[at, word] = 0
+    for code in range(width * (n_children == 2)):
         forest.category_sets[at, code >> 6] |= branches[code] << (code & 63)
     for label in range(counts.shape[1]):
         for child in range(first, first + n_children):
