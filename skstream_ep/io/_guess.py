@@ -17,6 +17,7 @@ from skstream_ep.io._source import matches, show
 _LOOKS_NUMERIC = r"^\PL{0,3}\pN|^[A-Za-z]{3,9}\.? \d"
 _IP_ADDRESS = r"^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)$"
 _CODE = r"^([A-Z]+-?)?\d+$"  # 77 beside A1
+_TIME_SLOT = r"^\d\d?:\d\d ?-\d"  # 10:00-11:00 is no time with an offset
 _VERSION = r"^[1-9]?\d\.[1-9]?\d\.[1-9]?\d$"
 
 
@@ -40,7 +41,8 @@ def guess(
     # The first pattern spares most columns the second, which is slow to compile.
     if not (matches(words, "[^ -/:-~]").any() and matches(words, _LOOKS_NUMERIC).any()):
         return CategoryColumn(words_only=True)
-    if matches(values, _IP_ADDRESS).mean() > 0.5 or _are_versions(values, date_order):
+    are_codes = matches(values, f"{_IP_ADDRESS}|{_TIME_SLOT}").mean() > 0.5
+    if are_codes or _are_versions(values, date_order):
         return CategoryColumn()
     unit = ("", "") if is_target else _unit(values)
     numbers = NumberColumn(missing, unit=unit)

@@ -74,7 +74,10 @@ class FileStream(Iterator[Rows]):
         return self._survey.labels.typed(text)
 
     def __next__(self) -> Rows:
-        X, y, self.kept, line = next(self._blocks)
+        if (block := next(self._blocks, None)) is None:
+            self.progress = 1.0
+            raise StopIteration
+        X, y, self.kept, line = block
         self.progress = max(self.progress, min(line / self._survey.file.last_line, 1.0))
         return X, y
 

@@ -85,7 +85,7 @@ class Survey:
 
     def _updated(self, column: ColumnSchema) -> ColumnSchema:
         if column.name not in self.converters or column.name in self.empty:
-            return column
+            return replace(column, date_order=self.date_order or column.date_order)
         converter = self.converters[column.name]
         column = replace(column, type=converter.kind)
         match converter:

@@ -129,6 +129,16 @@ def test_an_order_of_dates_shown_by_a_midnight_is_remembered(opened):
     assert finished(opened("t,c\n03/02/2024 12:00,a\n", schema=schema))[0][0][0].month == 2
 
 
+def test_an_order_of_dates_is_remembered_for_a_column_that_is_still_empty(opened):
+    _, schema = finished(opened("x,t,c\n1,,a\n", date_order="dmy"))
+    assert finished(opened("x,t,c\n1,03/02/2024,a\n", schema=schema))[0][0][1].month == 2
+
+
+def test_progress_ends_at_one_above_empty_lines(opened):
+    stream = opened("x,c\n1,a\n\n\n")
+    assert len(list(stream)) == stream.progress == 1
+
+
 def test_an_export_that_changes_its_spelling(opened, schema):
     with pytest.warns(UserWarning, match="is read as"):
         rows, _ = finished(

@@ -136,7 +136,7 @@ def test_a_stray_merges_however_many_values_came_before(read):
     "codes",
     ["3G 4G 5G", "1.2.10 1.15.10", "10.12.11 10.15.10", "NA EU AS", "NA EMEA APAC", "007 07 7",
      "01067 10115", "ab12 AB12 Ab12", "A1 7 8", " ".join(map(str, LONG)),
-     "12345678901234567890123 5"],
+     "12345678901234567890123 5", "9:00-10:00 10:00-11:00"],
 )  # fmt: skip
 def test_codes_stay_as_written(read, codes):
     assert read(feature(codes.split() * 30))[0]["x"].tolist() == codes.split() * 30
