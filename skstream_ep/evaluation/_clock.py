@@ -2,31 +2,20 @@
 
 import threading
 from time import perf_counter
-from typing import Any
 
 from numba.core import event
 
 
-class _Stoppage(threading.local):
-    depth = 0
-    since = total = 0.0
+class _CompilerTimer(threading.local, event.TimingListener):
+    def __init__(self) -> None:  # runs in each thread; there is no duration before a first event
+        event.TimingListener.__init__(self)
+        self.on_start(None)
+        self.on_end(None)
 
 
-class _CompilerListener(event.Listener):
-    def on_start(self, _: Any) -> None:
-        if not _stoppage.depth:
-            _stoppage.since = perf_counter()
-        _stoppage.depth += 1
-
-    def on_end(self, _: Any) -> None:
-        _stoppage.depth -= 1
-        if not _stoppage.depth:
-            _stoppage.total += perf_counter() - _stoppage.since
-
-
-_stoppage = _Stoppage()
-event.register("numba:compiler_lock", _CompilerListener())
+_compiler = _CompilerTimer()
+event.register("numba:compiler_lock", _compiler)
 
 
 def working_seconds() -> float:
-    return perf_counter() - _stoppage.total
+    return perf_counter() - _compiler.duration

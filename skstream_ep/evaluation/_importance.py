@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skstream_ep._data.slicing import n_rows_of
-from skstream_ep.evaluation._rows import column_names
+from skstream_ep.evaluation._rows import column_names, without_columns
 
 
 def feature_importances(model: Any, recent: Any) -> pd.Series:
@@ -15,9 +15,12 @@ def feature_importances(model: Any, recent: Any) -> pd.Series:
     values = getattr(model, "feature_importances_", None)
     # A tree that has not split reports zeros, though its leaves may use every column.
     if values is None or len(values) != getattr(model, "n_features_in_", None) or not any(values):
-        values, names = [], None
-        if recent is not None:
-            values, names = _effects_of_shuffling(model, recent), column_names(recent)
+        if names is not None and column_names(recent):  # the model may not have seen the times
+            recent = without_columns(
+                recent, [n for n in column_names(recent) or () if n not in names]
+            )
+        values = [] if recent is None else _effects_of_shuffling(model, recent)
+        names = column_names(recent)
     names = [f"x{j}" for j in range(len(values))] if names is None else names
     shares = pd.Series(values, pd.Index(names, name="feature"), float, "importance")
     return (shares / (shares.sum() or 1)).sort_values(ascending=False, kind="stable")

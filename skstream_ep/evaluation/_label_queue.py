@@ -8,8 +8,7 @@ import numpy as np
 
 from skstream_ep.evaluation._rows import StreamRows
 
-# Every part that gives up rows costs a slice, so small ones merge soon and large ones when many.
-_SMALL_ROWS, _MAX_SMALL, _MAX_LARGE = 8192, 2, 8
+_MERGE_RATIO = 4
 
 
 class LabelQueue:
@@ -22,34 +21,24 @@ class LabelQueue:
 
     def push(self, rows: StreamRows, never: Any) -> None:
         """Queue the rows whose labels will ever come."""
-        if not (wanted := (rows.truth >= 0) & (rows.arrival < never)).all():
-            rows = rows.take(np.flatnonzero(wanted))
-        if len(rows):
-            self._hold(_by_arrival(rows), len(rows))
+        wanted = ((rows.truth >= 0) & (rows.arrival < never)).nonzero()[0]
+        if n_rows := len(wanted):
+            self._hold(_merged([rows if n_rows == len(rows.y) else rows.take(wanted)]), n_rows)
 
-    def pop(self, latest: Any, n_predicted: int) -> StreamRows | None:
-        """Return in order of arrival the rows, among those predicted, whose labels are in.
-
-        No label arrives before its row, so a later row can be due only by a tie with `latest`.
-        """
+    def pop(self, latest: Any) -> StreamRows | None:
+        """Return in order of arrival the rows whose labels are in by `latest`."""
         due, left = [], []
         while self._heap and self._heap[0][0] <= latest:
             _, _, rows, n_copied = heappop(self._heap)
-            n_due, n_rows = rows.arrival.searchsorted(latest, "right"), len(rows)
-            if rows.position.item(n_due - 1) >= n_predicted:
-                first_tie = rows.arrival.searchsorted(latest)
-                n_due = first_tie + rows.position[first_tie:n_due].searchsorted(n_predicted)
-            if n_due:
-                due.append(rows if n_due == n_rows else rows.take(slice(0, n_due)))
-            if n_due < n_rows:
-                left.append((rows.take(slice(n_due, n_rows)), n_copied))
-        if len(left) > _MAX_SMALL:
-            left.sort(key=lambda part: -len(part[0]))
-            n_large = sum(len(rows) >= _SMALL_ROWS for rows, _ in left)
-            n_kept = min(n_large, _MAX_LARGE)
-            if len(left) - n_kept > (_MAX_SMALL if n_large == n_kept else _MAX_LARGE):
-                merged = _merged([rows for rows, _ in left[n_kept:]])
-                left[n_kept:] = [(merged, len(merged))]
+            n_due = rows.arrival.searchsorted(latest, "right")
+            due.append(rows.take(slice(0, n_due)))
+            if n_due < len(rows):
+                left.append((rows.take(slice(n_due, len(rows))), n_copied))
+        # Every part that gives up rows costs a slice, so parts of like size are merged.
+        left.sort(key=lambda part: -len(part[0]))
+        while len(left) > 2 and len(left[-3][0]) < _MERGE_RATIO * len(left[-1][0]):
+            rows = _merged([rows for rows, _ in left[-3:]])
+            left[-3:] = [(rows, len(rows))]
         for rows, n_copied in left:
             if 4 * len(rows) < n_copied:  # a slice would keep the learned rows in memory
                 rows, n_copied = rows.take(np.arange(len(rows))), len(rows)
@@ -60,14 +49,10 @@ class LabelQueue:
         heappush(self._heap, (rows.arrival.item(0), next(self._numbers), rows, n_copied))
 
 
-def _by_arrival(rows: StreamRows) -> StreamRows:
-    in_order = (rows.arrival[1:] >= rows.arrival[:-1]).all()
-    return rows if in_order else rows.take(rows.arrival.argsort(kind="stable"))
-
-
 def _merged(parts: list[StreamRows]) -> StreamRows:
-    if len(parts) == 1:
-        return parts[0]
+    """Join the parts in order of arrival, and rows that arrive together in the stream's order."""
     rows = StreamRows.join(parts)
-    order = np.lexsort((rows.position, rows.arrival))
-    return rows if (order[1:] > order[:-1]).all() else rows.take(order)
+    is_sorted = not np.count_nonzero(rows.arrival[1:] < rows.arrival[:-1])
+    if is_sorted and (len(parts) == 1 or rows.is_in_order):
+        return rows
+    return rows.take(np.lexsort((rows.position, rows.arrival)))

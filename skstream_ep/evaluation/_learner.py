@@ -1,10 +1,8 @@
 """One model going through test-then-train steps."""
 
 import pickle
-from collections.abc import Sequence
 from copy import deepcopy
-from inspect import signature
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,9 @@ from skstream_ep.ensemble.windows.sliding_window import SlidingWindowClassifier
 from skstream_ep.evaluation._clock import working_seconds
 from skstream_ep.evaluation._protocol import Protocol
 from skstream_ep.evaluation._reader import StreamReader
-from skstream_ep.evaluation._schedule import LearnStep, Step
+from skstream_ep.evaluation._rows import without_dates
+from skstream_ep.evaluation._schedule import LearnStep, ScoreStep, Step
+from skstream_ep.evaluation.metrics import takes_weights
 
 # Elsewhere `predict` may apply a threshold or a tie rule of its own, so it has to be asked.
 _PREDICTS_BY_ARGMAX = (StreamClassifier.predict, GaussianNB.predict)
@@ -26,15 +26,9 @@ class Prediction(NamedTuple):
     """What a model said about one block."""
 
     classes: np.ndarray
-    scores: np.ndarray | None  # in [0, 1], a column for each class
+    scores: Any  # in [0, 1], a column for each class; None if the model has none
     labels: np.ndarray | None  # None when they are the classes with the highest scores
     seconds_before: float  # all the time inside the model until it was asked
-
-    def predicted(self) -> np.ndarray:
-        if self.labels is not None:
-            return self.labels
-        assert self.scores is not None
-        return self.classes[self.scores.argmax(axis=1)]
 
 
 class Learner:
@@ -55,29 +49,27 @@ class Learner:
         self._lacks_classes = self._classes is None and needs_classes
         self._adapts = protocol.adapt and hasattr(model, "adapt")
         self._by_argmax = type(_final_step(model)).predict in _PREDICTS_BY_ARGMAX
-        self._has_margin = hasattr(model, "decision_function")
-        self._takes_weights = protocol.sample_weight is not None and any(
-            name == "sample_weight" or parameter.kind is parameter.VAR_KEYWORD
-            for name, parameter in signature(model.partial_fit).parameters.items()
+        reads_dates = not type(model).__module__.startswith("sklearn.")
+        self._unread = None if reads_dates else protocol.column_keys().get("time")
+        self._takes_weights = protocol.sample_weight is not None and takes_weights(
+            model.partial_fit
         )
 
     def take(self, step: Step) -> Prediction | None:
         """Take a step. After its first error, which is kept, the model does nothing."""
-        if self.error is not None:
+        if self.error is not None or isinstance(step, ScoreStep):
             return None
         started, prediction = working_seconds(), None
         try:
+            X = step.X if self._unread is None else without_dates(step.X, self._unread)
             if isinstance(step, LearnStep):
-                self._learn(step)
+                self._learn(X, step)
             elif step.is_tested:
-                prediction = self._predict(step.X, len(step.rows.y))
+                prediction = self._predict(X, len(step.y))
         except Exception as error:
             self.error = portable(error)
         self.seconds += working_seconds() - started
         return prediction
-
-    def take_all(self, steps: Sequence[Step]) -> tuple[Self, list[Prediction | None]]:
-        return self, [self.take(step) for step in steps]
 
     def _predict(self, X: Any, n_rows: int) -> Prediction:
         model, scores = self.model, None
@@ -85,7 +77,7 @@ class Learner:
             model.adapt(X)
         if self.has_proba:
             scores = np.array(model.predict_proba(X), dtype=np.float64)
-        elif self._has_margin:
+        elif hasattr(model, "decision_function"):
             scores = _squashed(model.decision_function(X))
         classes = np.asarray(model.classes_)
         if scores is not None and scores.shape != (n_rows, len(classes)):
@@ -96,7 +88,7 @@ class Learner:
         labels = None if self._by_argmax else np.array(model.predict(X)).reshape(n_rows)
         return Prediction(classes, scores, labels, self.seconds)
 
-    def _learn(self, step: LearnStep) -> None:
+    def _learn(self, X: Any, step: LearnStep) -> None:
         options = {"sample_weight": step.weight} if self._takes_weights else {}
         if self._classes is not None:
             options["classes"], self._classes = self._classes, None
@@ -109,7 +101,11 @@ class Learner:
                     f"A new class arrived after {known}, and this model must know them all at the "
                     "start. Pass classes= to prequential."
                 )
-        self.model.partial_fit(step.X, step.y, **options)
+        self.model.partial_fit(X, step.y, **options)
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def portable(error: Exception) -> Exception:
@@ -117,7 +113,7 @@ def portable(error: Exception) -> Exception:
     try:
         pickle.loads(pickle.dumps(error))
     except Exception:
-        return RuntimeError(f"{type(error).__name__}: {error}")
+        return RuntimeError(describe(error))
     return error
 
 

@@ -6,14 +6,14 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from skstream_ep.evaluation._learner import portable
+from skstream_ep.evaluation._learner import describe, portable
 from skstream_ep.evaluation._protocol import Protocol
-from skstream_ep.evaluation._single_pass import describe, progress_bar, single_pass
+from skstream_ep.evaluation._single_pass import progress_bar, single_pass
 from skstream_ep.evaluation._workers import completed
 from skstream_ep.evaluation.comparison import Comparison
 from skstream_ep.evaluation.result import PrequentialResult
 
-Run = tuple[Any, int | None, tuple[str, ...]]  # stream, seed, models
+Run = tuple[Any, int | None, str]  # stream, seed, model
 Outcome = PrequentialResult | Exception
 
 
@@ -33,7 +33,7 @@ def many_runs(
             "Pass a function that takes a seed and returns the stream."
         )
     jobs = {
-        (stream, seed, (name,)): partial(
+        (stream, seed, name): partial(
             _attempt, {name: models[name]}, streams[stream], protocol, seed
         )
         for stream, seed, name in product(streams, seeds, models)
@@ -45,16 +45,23 @@ def many_runs(
             outcomes[run] = outcome
             bar.update()
         for stream in one_shot:
-            run = (stream, seeds[0], tuple(models))
-            outcomes[run] = _attempt(models, streams[stream], protocol, seeds[0], n_jobs)
+            outcome = _attempt(models, streams[stream], protocol, seeds[0], n_jobs)
+            outcomes |= dict.fromkeys(product([stream], seeds, models), outcome)
             bar.update()
 
     comparison = Comparison(list(models), list(streams), list(seeds), {}, {})
-    for run in sorted(outcomes, key=lambda run: _place(run, comparison)):
-        _file(comparison, run, outcomes[run])
-    for (stream, seed, name), error in comparison.errors.items():
-        if (stream, seed) in comparison.results:
-            comparison.results[stream, seed].errors[name] = error
+    for stream, seed in product(streams, seeds):
+        scores: dict[str, Any] = {}
+        errors, result = {}, None
+        for name in models:
+            if isinstance(outcome := outcomes[stream, seed, name], Exception):
+                errors[name] = describe(outcome)
+            else:
+                errors, scores, result = errors | outcome.errors, scores | outcome._scores, outcome
+        comparison.errors |= {(stream, seed, name): error for name, error in errors.items()}
+        if result:
+            merged = replace(result, names=comparison.names, errors=errors, _scores=scores)
+            comparison.results[stream, seed] = merged
     if not comparison.results:
         raise next(error for error in outcomes.values() if isinstance(error, Exception))
     return comparison
@@ -84,17 +91,3 @@ def _surviving_crashes(jobs: dict[Any, Any], n_jobs: int | None) -> Iterator[tup
         runs = list(left.items())
         for half in filter(None, [runs[::2], runs[1::2]]):
             yield from _surviving_crashes(dict(half), n_jobs)
-
-
-def _place(run: Run, comparison: Comparison) -> tuple[int, int]:
-    return comparison.streams.index(run[0]), comparison.seeds.index(run[1])
-
-
-def _file(comparison: Comparison, run: Run, outcome: Outcome) -> None:
-    stream, seed, names = run
-    if isinstance(outcome, Exception):
-        errors = dict.fromkeys(names, describe(outcome))
-    else:
-        errors, blank = outcome.errors, replace(outcome, names=comparison.names, errors={})
-        comparison.results.setdefault((stream, seed), blank)._scores.update(outcome._scores)
-    comparison.errors.update({(stream, seed, name): error for name, error in errors.items()})

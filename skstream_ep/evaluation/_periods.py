@@ -1,6 +1,7 @@
 """Calendar periods: where the one that holds a given time begins and ends."""
 
 import re
+from bisect import bisect_left
 from math import floor
 from numbers import Real
 from typing import Any
@@ -34,7 +35,7 @@ class Period:
         if isinstance(period, str) and (match := re.fullmatch(r"(\d*) ?([A-Za-z]+)", period)):
             count, unit = int(match[1] or 1), match[2]
             self._months = sum(count * n for form, n in _MONTHS.items() if re.fullmatch(form, unit))
-            self._length, self._is_weekly = f"{count}{unit}", unit[0] in "Ww"
+            self._is_weekly = unit[0] in "Ww"
         if not self.is_numeric:
             self._length = 0 if self._months else as_duration(self._length, "period").value
         is_length = isinstance(self._length, Real) and 0 < float(self._length) < 2**62
@@ -87,5 +88,11 @@ def _instant(wall_clock: int, timeline: Timeline) -> int:
     """The first moment at which the local clock shows this time or a later one."""
     if timeline.zone is None:
         return wall_clock
-    local = pd.Timestamp(wall_clock)
-    return local.tz_localize(timeline.zone, ambiguous=True, nonexistent="shift_forward").value
+    # pandas' own tz_localize takes every gap in the clock to end on the next full hour.
+    around = wall_clock - 2 * _DAY, wall_clock + 2 * _DAY
+    early, late = sorted(wall_clock + each - _wall_clock(each, timeline) for each in around)
+    if _wall_clock(early, timeline) >= wall_clock:
+        return early
+    return early + bisect_left(
+        range(early, late), wall_clock, key=lambda t: _wall_clock(t, timeline)
+    )

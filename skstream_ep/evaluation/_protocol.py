@@ -62,8 +62,8 @@ class Protocol:
             if is_given and self.time is None:
                 raise ValueError(f"This {name} needs each row's time. Name its column in `time`.")
 
-    def check_times(self, timeline: Timeline) -> None:
-        """Refuse a period or a delay that does not suit the kind of times that the stream has."""
+    def waits_in_time(self, timeline: Timeline) -> bool:
+        """Whether delays are in time, not rows. Refuses lengths that do not suit the times."""
         if timeline.is_numeric:
             if self.has_duration or (self.period and not self.period.is_numeric):
                 raise ValueError(
@@ -74,6 +74,8 @@ class Protocol:
             raise ValueError('time holds dates, so period must be a length such as "1D".')
         elif self.label_time is not None and self.has_delay and not self.has_duration:
             raise ValueError('With label_time, delay must be a duration such as "7D", not rows.')
+        in_units = timeline.is_numeric and self.has_delay
+        return self.label_time is not None or self.has_duration or in_units
 
     def label_note(self, by_time: bool) -> str:
         """Say when the models got their labels, if not all of them and at once."""
@@ -109,6 +111,8 @@ def is_row_array(value: Any) -> bool:
 
 
 def _checked_delay(delay: Any) -> np.ndarray:
+    if delay is None or isinstance(delay, pd.offsets.BaseOffset):
+        delay = getattr(delay, "freqstr", 0)
     if is_duration(delay):
         return np.asarray(as_duration(delay, "delay").to_timedelta64())
     values = np.asarray(as_array(delay) if is_row_array(delay) else delay)

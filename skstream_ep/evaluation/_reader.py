@@ -1,7 +1,8 @@
 """Every accepted form of a stream, as one sequence of coded rows."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class StreamReader:
         self.timeline = Timeline(protocol.time_zone)
         self.n_read = 0
         self.has_missing_labels = False
+        self.labels_arrive_by_time = False  # rather than by position; known once a row is read
+        self.never: Any = np.inf
         self.block_size = protocol.block_size
         self.n_rows: int | None = getattr(stream, "n_rows", None)
         self._stream, self._protocol = stream, protocol
@@ -42,8 +45,7 @@ class StreamReader:
         self._arrays = {name: as_array(each) for name, each in protocol.row_arrays().items()}
         self._keys = protocol.column_keys()
         self._hidden = protocol.drop + [key for n, key in self._keys.items() if n == "label_time"]
-        self._recent: deque[Any] = deque()
-        self._n_recent = 0
+        self._recent: deque[tuple[Any, int]] = deque()  # the last blocks, and where each stops
         self._X: Any = None
         self._y: np.ndarray | None = None
         if isinstance(stream, tuple) and len(stream) == 2 and not isinstance(stream[0], tuple):
@@ -61,17 +63,6 @@ class StreamReader:
             self._check_lengths(self.n_rows, complete=True)
         self.drift_points = list(getattr(stream, "drift_points", ()))
 
-    @property
-    def labels_arrive_by_time(self) -> bool:
-        """Whether arrivals are times rather than positions. Known once a row has been read."""
-        protocol = self._protocol
-        in_units_of_time = self.timeline.is_numeric and protocol.has_delay
-        return protocol.label_time is not None or protocol.has_duration or in_units_of_time
-
-    @property
-    def never(self) -> Any:
-        return self.timeline.never if self.labels_arrive_by_time else np.inf
-
     def known_classes(self) -> np.ndarray | None:
         """All the labels, where they can be had without reading the stream."""
         if self._y is None:
@@ -84,23 +75,27 @@ class StreamReader:
         self.labels, codes = self.labels.learn(labels)
         return codes
 
-    def features(self, rows: StreamRows, consecutive: bool) -> Any:
-        """The rows as the models get them."""
-        if rows.X is not None:
-            return rows.X
-        position = rows.position
-        first, last = position.item(0), position.item(-1)
-        if consecutive or (last - first < len(rows) and (position[1:] > position[:-1]).all()):
-            return slice_rows(self._X, first, last + 1)
-        return take_rows(self._X, position)
+    def features(self, rows: StreamRows, edges: Sequence[int]) -> Iterator[Any]:
+        """The rows from each edge to the next, if there are any, as the models get them."""
+        X, at = rows.X, rows.position
+        if X is not None and set(edges) <= {0, len(at)}:
+            return iter([X])
+        spans = [(start, stop) for start, stop in pairwise(edges) if start < stop]
+        first = 0
+        if X is None and spans:
+            X, first = self._X, at.item(0)
+            if at.item(-1) - first >= len(at) or not rows.is_in_order:
+                return (take_rows(X, at[start:stop]) for start, stop in spans)
+        by_position = getattr(X, "iloc", X)
+        return (by_position[first + start : first + stop] for start, stop in spans)
 
     def recent_rows(self) -> Any:
         """A copy of the last rows, or None if they are too wide to be worth probing."""
-        last = self._recent[-1] if self._X is None else self._X
-        shape = np.shape(slice_rows(last, 0, 1))
-        if len(shape) != 2 or shape[1] > _RECENT_COLUMNS or sparse.issparse(last):
+        parts = [X for X, _ in self._recent] or [self._X]
+        shape = np.shape(slice_rows(parts[-1], 0, 1))
+        if len(shape) != 2 or shape[1] > _RECENT_COLUMNS or sparse.issparse(parts[-1]):
             return None
-        X = join_rows(list(self._recent)) if self._X is None else self._X
+        X = join_rows(parts)
         return copy_rows(slice_rows(X, max(0, n_rows_of(X) - _RECENT_ROWS), n_rows_of(X)))
 
     def __iter__(self) -> Iterator[StreamRows]:
@@ -118,7 +113,7 @@ class StreamReader:
         if self._protocol.period is None:
             self.block_size = self.block_size or int(np.clip(self.n_rows // 10, 1, 1000))
         self._check_lengths(self.n_rows, complete=True)
-        self._X, columns = self._split(X.tocsr() if sparse.issparse(X) else X)
+        self._X, columns = self._split(X)
         self._arrays |= columns
         if "time" in self._arrays:  # so that a row out of order is refused before hours of work
             timeline = Timeline(self._protocol.time_zone)
@@ -132,25 +127,27 @@ class StreamReader:
             if len(y := label_vector(*block)):
                 self._check_lengths(self.n_read + len(y), complete=False)
                 X, columns = self._split(copy_rows(block[0]))  # the producer may refill its arrays
-                self._keep_recent(X, len(y))
+                self._recent.append((X, self.n_read + len(y)))
+                while self._recent[0][1] + _RECENT_ROWS <= self._recent[-1][1]:
+                    self._recent.popleft()
                 yield self._coded(X, y.copy(), columns)
         self._check_lengths(self.n_read, complete=True)
 
     def _split(self, X: Any) -> tuple[Any, dict[str, Any]]:
         """Return the features, and the columns that say when rows and labels came."""
-        X = pa.table(X) if isinstance(X, pa.RecordBatch) else X  # as joined batches would be
+        if not isinstance(X, np.ndarray):  # Arrow batches become what joined ones would be
+            X = (
+                pa.table(X)
+                if isinstance(X, pa.RecordBatch)
+                else X.tocsr()
+                if sparse.issparse(X)
+                else X
+            )
         columns = {name: as_array(column_of(X, key, name)) for name, key in self._keys.items()}
         if not self.n_read:
             for key in self._protocol.drop:
                 column_of(X, key, "drop")
         return without_columns(X, self._hidden) if self._hidden else X, columns
-
-    def _keep_recent(self, X: Any, n_rows: int) -> None:
-        self._recent.append(X)
-        self._n_recent += n_rows
-        while self._n_recent - (n_oldest := n_rows_of(self._recent[0])) >= _RECENT_ROWS:
-            self._n_recent -= n_oldest
-            self._recent.popleft()
 
     def _coded(self, X: Any, y: np.ndarray, given: dict[str, Any]) -> StreamRows:
         start, self.n_read = self.n_read, self.n_read + len(y)
@@ -161,22 +158,34 @@ class StreamReader:
             truth[known] = self.code(y[known])
         else:
             truth = self.code(y)
+        if self._protocol.pos_label is not None and self.labels.codes:
+            self._code_positive(self._protocol.pos_label)
         time = weight = None
         if "time" in given:
             time = self.timeline.event_times(given["time"], start)
-            self._protocol.check_times(self.timeline)
+            if not start and self._protocol.waits_in_time(self.timeline):
+                self.labels_arrive_by_time, self.never = True, self.timeline.never
         if "sample_weight" in given:
             weight = checked_weights(given["sample_weight"], len(y))
         position = np.arange(start, self.n_read)
         arrival = self._arrival(time if self.labels_arrive_by_time else position, given, start)
         return StreamRows(X, y, truth, position, arrival, time, weight)
 
+    def _code_positive(self, label: Any) -> None:
+        """The positive class is scored even before any row has it."""
+        if label not in self.labels.codes:
+            if isinstance(label, str) != isinstance(seen := next(iter(self.labels.codes)), str):
+                raise ValueError(f"pos_label={label!r} cannot be one of labels such as {seen!r}.")
+            self.code([label])
+
     def _arrival(self, clock: Any, given: dict[str, Any], start: int) -> np.ndarray:
         protocol, arrival = self._protocol, clock
         if protocol.has_delay:
             arrival = later_by(clock, given.get("delay", protocol.delay))
         if "label_time" in given:
-            arrival = np.maximum(arrival, self.timeline.label_times(given["label_time"], start))
+            arrival = np.maximum(
+                arrival, self.timeline.read(given["label_time"], "label_time", start)
+            )
         if not protocol.gives_all_labels:
             chosen = given.get("labelled")
             if chosen is None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skstream_ep._data.slicing import join_rows, slice_rows, take_rows
+from skstream_ep.evaluation._times import as_array
 
 
 @dataclass(slots=True)
@@ -25,11 +26,16 @@ class StreamRows:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def is_in_order(self) -> bool:
+        return not np.count_nonzero(self.position[1:] < self.position[:-1])
+
     def take(self, rows: Any) -> "StreamRows":
         """The rows picked by a slice or by indices."""
-        X = self.X
+        X, is_slice = self.X, isinstance(rows, slice)
+        if is_slice and rows.stop - rows.start == len(self.y):
+            return self
         if X is not None:
-            is_slice = isinstance(rows, slice)
             X = slice_rows(X, rows.start, rows.stop) if is_slice else take_rows(X, rows)
         return StreamRows(
             X,
@@ -51,9 +57,7 @@ class StreamRows:
             return None if values[0] is None else join(values)
 
         numbers = map(joined, ["truth", "position", "arrival", "time", "weight"])
-        is_mixed = len({part.y.dtype for part in parts}) > 1
-        y = joined("y", join_rows) if is_mixed else joined("y")
-        return StreamRows(joined("X", join_rows), y, *numbers)
+        return StreamRows(joined("X", join_rows), joined("y", join_rows), *numbers)
 
 
 def column_names(X: Any) -> list[Any] | None:
@@ -67,7 +71,7 @@ def column_of(X: Any, key: Any, argument: str) -> Any:
     names = column_names(X)
     if names is None:
         X = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else X
-        if isinstance(key, int | np.integer) and 0 <= key < X.shape[-1]:
+        if isinstance(key, int | np.integer) and -X.shape[-1] <= key < X.shape[-1]:
             return X[:, key] if isinstance(X, np.ndarray) else X[:, [key]].toarray().ravel()
     elif names.count(key) == 1:
         return X[key]
@@ -77,6 +81,12 @@ def column_of(X: Any, key: Any, argument: str) -> Any:
         f"{argument}={key!r} does not name one column of X"
         + (f", whose columns are {names[:30]}." if names else ". Pass a position or an array.")
     )
+
+
+def without_dates(X: Any, key: Any) -> Any:
+    """Leave out the column of times, unless it holds plain numbers."""
+    has_dates = key in (column_names(X) or ()) and as_array(X[key]).dtype.kind not in "iuf"
+    return without_columns(X, [key]) if has_dates else X
 
 
 def without_columns(X: Any, keys: list[Any]) -> Any:

@@ -1,8 +1,11 @@
-"""Which rows the models predict and learn, and when."""
+"""Which rows the models predict and learn, and when.
+
+The work is planned for a stretch of many blocks at once, since a small block takes a fast model
+only microseconds.
+"""
 
 from array import array
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 from math import nextafter
 from typing import Any, NamedTuple
 
@@ -15,14 +18,16 @@ from skstream_ep.evaluation._reader import StreamReader
 from skstream_ep.evaluation._rows import StreamRows
 
 _MAX_MARKS = 2**17
+_STRETCH_SCORES = 2**19  # rows times classes, since a stretch's predictions are held in memory
 
 
 class PredictStep(NamedTuple):
     """A block of the stream."""
 
     X: Any
-    rows: StreamRows
-    time: Any  # its start, if the stream has times
+    y: np.ndarray
+    start: int
+    time: Any  # at which it begins, if the stream has times
     is_tested: bool  # False until the models have learned something
 
 
@@ -31,12 +36,30 @@ class LearnStep(NamedTuple):
 
     X: Any
     y: np.ndarray
-    truth: np.ndarray
     weight: np.ndarray | None
     classes: np.ndarray  # of all the rows read so far
 
 
-Step = PredictStep | LearnStep
+class ScoreStep(NamedTuple):
+    """The labels of the blocks, and of the rows learned, since the last such step."""
+
+    truth: np.ndarray
+    weight: np.ndarray | None
+    edges: Sequence[int]
+    times: Sequence[Any]
+    learned: np.ndarray  # class codes
+    n_learned: Sequence[int]  # of those, before each edge
+
+
+Step = PredictStep | LearnStep | ScoreStep
+
+
+class Stretch(NamedTuple):
+    """Consecutive whole blocks."""
+
+    rows: StreamRows
+    edges: Sequence[int]  # where in `rows` each block starts, and the last one stops
+    times: Sequence[Any]  # at which each block begins and the last one ends; empty if unknown
 
 
 class LearnedRows:
@@ -72,88 +95,113 @@ class Schedule:
         self._reader, self._protocol = reader, protocol
         self._waiting = LabelQueue()
         self._is_fitted = protocol.warm_start
-        is_late = protocol.has_delay or protocol.has_duration or protocol.label_time is not None
-        self._is_prompt = protocol.gives_all_labels and not is_late
+        self._is_prompt = protocol.gives_all_labels and not protocol.has_delay
 
     def __iter__(self) -> Iterator[Step]:
-        reader, last_end = self._reader, None
-        for rows, begin, end in self._periods() if self._protocol.period else self._blocks():
-            start, last_end = rows.position.item(0), end
-            by_time = not self._is_prompt and reader.labels_arrive_by_time
-            if by_time and (step := self._arrivals(begin, start)):
-                yield step
-            X = reader.features(rows, consecutive=True)
-            yield PredictStep(X, rows, begin, self._is_fitted)
-            stop = start + len(rows.y)
-            if not self._is_prompt:
-                if not by_time and (step := self._arrivals(nextafter(stop, 0), stop)):
-                    yield step
-            elif not reader.has_missing_labels:
-                self.learned.n_prompt = stop
-                yield self._learn_step(X, rows)
-            elif len(rows := rows.take(np.flatnonzero(rows.truth >= 0))):
-                self.learned.add(rows.position)
-                yield self._learn_step(reader.features(rows, consecutive=False), rows)
-        if reader.labels_arrive_by_time and (step := self._arrivals(last_end, reader.n_read)):
-            yield step
+        reader, stretch = self._reader, None
+        for whole in self._periods() if self._protocol.period else self._blocks():
+            for stretch in _shortened(whole, len(reader.labels.codes)):
+                may_wait = reader.has_missing_labels or reader.labels_arrive_by_time
+                if self._is_prompt and not may_wait:
+                    self.learned.n_prompt += stretch.edges[-1]
+                    yield from self._steps(stretch, stretch.rows, stretch.edges)
+                else:
+                    yield from self._steps(stretch, *self._arrivals(stretch))
+        due = stretch and reader.labels_arrive_by_time and self._waiting.pop(stretch.times[-1])
+        if due:
+            self.learned.add(np.full(len(due), reader.n_read))
+            yield from self._steps(Stretch(due.take(slice(0, 0)), [0], []), due, [len(due)])
 
-    def _chunks(self) -> Iterator[StreamRows]:
-        for rows in self._reader:
-            if not self._is_prompt:
-                self._waiting.push(rows, self._reader.never)
-            yield rows
+    def _arrivals(self, stretch: Stretch) -> tuple[StreamRows, Sequence[int]]:
+        """Return the rows to learn in a stretch, and how many are learned before each edge."""
+        rows, edges, times = stretch
+        self._waiting.push(rows, self._reader.never)
+        first, by_time = rows.position.item(0), self._reader.labels_arrive_by_time
+        places = [first + edge for edge in edges]
+        if by_time:  # what comes after the last block has begun waits for the next stretch
+            latest, places[-1] = [*times[:-1], times[-2]], places[-2]
+        else:
+            latest = [nextafter(place, -1) for place in places]
+        if not (due := self._waiting.pop(latest[-1])):
+            return rows.take(slice(0, 0)), [0] * len(edges)
+        counts = due.arrival.searchsorted(latest, "right")
+        if by_time:  # a label may come just as its own block begins
+            counts = np.minimum(counts, np.maximum.accumulate(due.position).searchsorted(places))
+            if counts[-1] < len(due):
+                self._waiting.push(due.take(slice(counts[-1], len(due))), self._reader.never)
+                due = due.take(slice(0, counts[-1]))
+        if counts[-1]:
+            self.learned.add(np.repeat(places, np.diff([0, *counts])) if by_time else due.arrival)
+        return due, counts.tolist()
 
-    def _arrivals(self, latest: Any, n_predicted: int) -> LearnStep | None:
-        if (rows := self._waiting.pop(latest, n_predicted)) is None:
-            return None
-        by_time = self._reader.labels_arrive_by_time
-        self.learned.add(np.full(len(rows), n_predicted) if by_time else rows.arrival)
-        return self._learn_step(self._reader.features(rows, consecutive=False), rows)
-
-    def _learn_step(self, X: Any, rows: StreamRows) -> LearnStep:
-        self._is_fitted, labels = True, self._reader.labels
+    def _steps(self, stretch: Stretch, due: StreamRows, counts: Sequence[int]) -> Iterator[Step]:
+        """`counts` says how many of the rows that are `due` are learned before each edge."""
+        (rows, edges, times), labels = stretch, self._reader.labels
         # Gaps turn whole numbers into objects, which scikit-learn does not take as labels.
-        y = rows.y if rows.y.dtype == labels.classes.dtype else labels.decode(rows.truth)
-        return LearnStep(X, y, rows.truth, rows.weight, labels.classes)
+        y = due.y if due.y.dtype == labels.classes.dtype else labels.decode(due.truth)
+        blocks = self._reader.features(rows, edges)
+        # A block that is learned as soon as it is predicted need not be cut twice.
+        late = None if counts is edges else self._reader.features(due, [0, *counts])
+        X, done = None, 0
+        for i, count in enumerate(counts):
+            if count > done:
+                weight = None if due.weight is None else due.weight[done:count]
+                yield LearnStep(next(late) if late else X, y[done:count], weight, labels.classes)
+                done, self._is_fitted = count, True
+            if i + 1 < len(edges):
+                X, truth = next(blocks), rows.y[edges[i] : edges[i + 1]]
+                start, time = rows.position.item(edges[i]), times[i] if times else None
+                yield PredictStep(X, truth, start, time, self._is_fitted)
+        yield ScoreStep(rows.truth, rows.weight, edges, times, due.truth, counts)
 
-    def _blocks(self) -> Iterator[tuple[StreamRows, Any, Any]]:
-        """Yield each block with the times, if any, at which it begins and ends."""
-        size = self._reader.block_size
-        for rows in self._chunks() if size is None else _recut(self._chunks(), size):
-            if rows.time is None:
-                yield rows, None, None
-            else:
-                yield rows, rows.time.item(0), rows.time.item(-1)
+    def _blocks(self) -> Iterator[Stretch]:
+        size, buffer = self._reader.block_size, BlockBuffer()
+        for chunk in self._reader:
+            if size is None or (len(chunk.y) == size and not buffer.n_rows):
+                yield _with_times(chunk, [0, len(chunk.y)])
+                continue
+            rows, edges, buffer = buffer.cut(chunk, size)
+            if rows is not None:
+                yield _with_times(rows.take(slice(0, edges[-1])), edges)
+        if buffer.n_rows:
+            yield _with_times(buffer.rows(), [0, buffer.n_rows])
 
-    def _periods(self) -> Iterator[tuple[StreamRows, Any, Any]]:
+    def _periods(self) -> Iterator[Stretch]:
+        """A period is held back until a row of a later one has been read."""
         period, timeline = self._protocol.period, self._reader.timeline
-        parts: list[StreamRows] = []
-        end: Any = None
-        origin = begin = None
-        for rows in self._chunks():
-            assert rows.time is not None
-            start = 0
-            while start < len(rows):
-                time = rows.time.item(start)
-                if end is None:
-                    origin = period.origin(time, timeline)
-                elif time >= end:
-                    yield StreamRows.join(parts), begin, end
-                    parts = []
-                if not parts:
-                    begin, end = period.around(time, origin, timeline)
-                stop = int(rows.time.searchsorted(end))
-                parts.append(rows if stop - start == len(rows) else rows.take(slice(start, stop)))
-                start = stop
-        if parts:
-            yield StreamRows.join(parts), begin, end
+        held: list[StreamRows] = []
+        n_held, edges, times, origin, end = 0, [], [], None, None
+        for chunk in self._reader:
+            assert chunk.time is not None
+            if end is None:
+                end = chunk.time.item(0)
+                origin = period.origin(end, timeline)
+            while (start := int(chunk.time.searchsorted(end))) < len(chunk.time):
+                begin, end = period.around(chunk.time.item(start), origin, timeline)
+                edges.append(n_held + start)
+                times.append(begin)
+            if len(edges) > 1:
+                if cut := edges[-1] - n_held:
+                    held.append(chunk.take(slice(0, cut)))
+                    chunk = chunk.take(slice(cut, len(chunk)))
+                yield Stretch(StreamRows.join(held), edges, times)
+                held, n_held, edges, times = [], 0, [0], times[-1:]
+            held.append(chunk)
+            n_held += len(chunk)
+        if held:
+            yield Stretch(StreamRows.join(held), [0, n_held], [*times, end])
 
 
-def _recut(chunks: Iterable[StreamRows], size: int) -> Iterator[StreamRows]:
-    buffer = BlockBuffer()
-    for chunk in chunks:
-        rows, edges, buffer = buffer.cut(chunk, size)
-        for start, stop in pairwise(edges):
-            yield rows if size == len(rows.y) else rows.take(slice(start, stop))
-    if buffer.n_rows:
-        yield buffer.rows()
+def _with_times(rows: StreamRows, edges: Sequence[int]) -> Stretch:
+    return Stretch(rows, edges, [] if rows.time is None else rows.time[[*edges[:-1], -1]].tolist())
+
+
+def _shortened(stretch: Stretch, n_classes: int) -> list[Stretch]:
+    rows, edges, times = stretch
+    if edges[-1] * n_classes <= _STRETCH_SCORES or len(edges) == 2:
+        return [stretch]
+    half = len(edges) // 2
+    cut = edges[half]
+    head = Stretch(rows.take(slice(0, cut)), edges[: half + 1], times[: half + 1])
+    tail = Stretch(rows.take(slice(cut, len(rows))), [e - cut for e in edges[half:]], times[half:])
+    return _shortened(head, n_classes) + _shortened(tail, n_classes)

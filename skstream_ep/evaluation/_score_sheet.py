@@ -1,26 +1,20 @@
 """Keeping one model's score as the blocks go by, many blocks at a time."""
 
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from skstream_ep._utils.compiling import kernel
-from skstream_ep.evaluation import _ranking
-from skstream_ep.evaluation._ranking import Ranking
+from skstream_ep._data.block import widened
+from skstream_ep._data.labels import Labels
+from skstream_ep.evaluation._batches import EPSILON, LabelledBatch, ModelBatch, count_outcomes
+from skstream_ep.evaluation._functions import FunctionScores
+from skstream_ep.evaluation._learner import Learner
+from skstream_ep.evaluation._ranking import Ranking, rank_blocks, sorted_keys
 from skstream_ep.evaluation.curves import BUDGETS, ClassCurves
 from skstream_ep.evaluation.metrics import Metric, Outcomes, Sums, ratio
 
-
-class LabelledBatch(NamedTuple):
-    """The labelled rows of some consecutive blocks."""
-
-    truth: np.ndarray
-    weight: np.ndarray  # empty if every row weighs 1
-    edges: np.ndarray  # where each block starts, and the last one stops
-    actual: np.ndarray  # the two `Sums` that are the same for every model
-    repeats: np.ndarray
+_N_SUMS = len(Sums._fields)
 
 
 @dataclass
@@ -33,141 +27,146 @@ class ModelScores:
     curves: dict[Any, ClassCurves]
     model: Any = None
     n_learned_before: int = 0
-    has_proba: bool = False
 
 
 class ScoreSheet:
-    """Sums for each block and class, which become metrics once the positive class is certain."""
+    """Sums for each block and class, which become metrics once the positive class is certain.
+
+    A table here has a plane for each of `Sums`, then one for the precision at each alert budget
+    that was asked for.
+    """
 
     def __init__(self, metrics: dict[str, Metric]) -> None:
-        self._formulas = {name: each.formula for name, each in metrics.items() if each.formula}
-        self._means_over_blocks = [name for name, each in metrics.items() if each.budget]
-        self._budgets = np.unique([each.budget or 0 for each in metrics.values()])[1:]
-        self._open: list[tuple[Sums, np.ndarray]] = []  # with the precision at each budget
+        self.functions = FunctionScores(metrics)
+        self.seconds_before: list[np.ndarray] = []
+        self._metrics = metrics
+        self._asked = sorted({each.budget for each in metrics.values() if each.budget})
+        self._budgets = np.array(sorted({*BUDGETS, *self._asked}))
+        self._open: list[np.ndarray] = []
         self._settled: list[dict[str, np.ndarray]] = []
-        self._totals = np.zeros((len(Sums._fields), 1, 0))
-        self._confusion = np.zeros((0, 0))
-        self._alerts = np.zeros(len(BUDGETS))
-        self._caught = np.zeros((len(BUDGETS), 1, 0))
-        self._ranking: Ranking | None = None
+        self._totals = np.zeros((_N_SUMS + len(self._asked), 1, 0))
+        self._confusion, self._is_weighted = np.zeros((0, 0)), False
+        self._alerts = np.zeros(len(self._budgets))
+        self._caught = np.zeros((len(self._budgets), 0))
+        self._rankings: dict[int, Ranking] = {}
 
-    def add_scores(
-        self, rows: LabelledBatch, predicted: np.ndarray, scores: np.ndarray | None, has_proba: bool
+    def add_model(
+        self, rows: LabelledBatch, said: ModelBatch, has_proba: bool, ranked: list[int]
     ) -> None:
-        """Count a model's predictions. `scores` has shape (n_classes, n_rows)."""
-        sums, catches = self._blank(rows)
-        _count(
-            rows.truth,
-            predicted,
-            rows.weight,
-            rows.edges,
-            sums.predicted,
-            sums.hits,
-            self._confusion,
-        )
-        if scores is not None and not np.isnan(scores.max()):
-            if has_proba:
-                sums.log_loss[:] = sums.squared_error[:] = 0
-                errors = sums.log_loss, sums.squared_error
-                _ranking.add_errors(scores, rows.truth, rows.weight, rows.edges, *errors)
-            keys = _ranking.keys_of(scores)
-            keys |= rows.truth == np.arange(len(keys))[:, None]
-            self._ranking = self._ranking or Ranking()
-            self._ranking.add(keys, rows.weight)
-            weights = _ranking.sort_blocks(keys, rows.weight, rows.edges)
-            _ranking.add_rank_sums(keys, weights, rows.edges, sums.ordered_pairs, sums.precisions)
-            _ranking.add_catches(keys, rows.edges, BUDGETS, self._caught)
-            self._alerts += np.minimum.outer(BUDGETS, np.diff(rows.edges)).sum(axis=1)
-            if len(catches):
-                catches[:] = 0
-                _ranking.add_catches(keys, rows.edges, self._budgets, catches)
-        self._keep(rows, sums, catches)
+        """Count a model's predictions, and rank its scores for the classes in `ranked`."""
+        table, sums = self._blank(rows)
+        sums.log_loss[:] = sums.squared_error[:] = 0
+        count_outcomes(rows, said, sums, self._confusion)
+        has_scores = len(said.codes) and not np.isnan(sums.squared_error).any()
+        if has_scores:
+            self._rank(rows, said, ranked, table)
+        if not (has_scores and has_proba):
+            sums.log_loss[:] = sums.squared_error[:] = np.nan
+        self._keep(table)
 
     def add_answers(self, rows: LabelledBatch, answers: np.ndarray) -> None:
         """Count a baseline that gives every row of a block the same class."""
-        self._keep(rows, *self._count_answers(rows, answers))
+        self._keep(self._answered(rows, answers)[0])
 
-    def add_guesses(self, rows: LabelledBatch, shares: np.ndarray) -> None:
-        """Count a baseline that gives every row of a block the same probabilities, `shares`."""
-        sizes = np.diff(rows.edges)
-        sums, catches = self._count_answers(rows, shares.argmax(axis=1))
+    def add_shares(self, rows: LabelledBatch, shares: np.ndarray) -> None:
+        """Count a baseline that gives every row of a block the same probabilities."""
+        table, sums = self._answered(rows, shares.argmax(axis=1))
         _rank_by_chance(sums)
-        sums.log_loss[:] = -rows.actual * np.log(np.maximum(shares, np.finfo(float).eps))
+        sums.log_loss[:] = -rows.actual * np.log(np.maximum(shares, EPSILON))
         sums.squared_error[:] = rows.actual * (1 - 2 * shares + (shares**2).sum(axis=1)[:, None])
-        prevalence = ratio(rows.actual, rows.actual.sum(axis=1, keepdims=True))
-        catches[:] = np.minimum.outer(self._budgets, sizes)[:, :, None] * prevalence
-        self._keep(rows, sums, catches)
+        table[_N_SUMS:] = ratio(rows.actual, rows.actual.sum(axis=1, keepdims=True))
+        self._keep(table)
 
     def settle(self, positive: int | None, n_classes: int) -> None:
         """Turn the blocks counted so far into metrics."""
-        for _, alike in groupby(self._open, lambda each: each[0].actual.shape[1]):
-            sums, precision = zip(*alike, strict=True)
-            joined = Sums(*np.concatenate(sums, axis=1)), np.concatenate(precision, axis=1)
-            self._settled.append(self._values(*joined, positive, n_classes))
+        self._settled += [self._values(table, positive, n_classes) for table in self._open]
         self._open = []
 
-    def close(self, positive: int | None, classes: list[Any]) -> ModelScores:
-        """`classes` are the labels by code. The confusion matrix is still in that order."""
+    def close(
+        self, labels: Labels, positive: int | None, learner: Learner | None, n_rows: int
+    ) -> ModelScores:
+        classes, order = list(labels.codes), labels.positions.argsort()
         self._widen(len(classes))
         self.settle(positive, len(classes))
-        per_block = {n: np.concatenate([part[n] for part in self._settled]) for n in self._formulas}
-        totals, curves = Sums(*self._totals), {}
-        if np.isnan(totals.precisions).any():
+        per_block = {n: np.concatenate([p[n] for p in self._settled]) for n in self._settled[0]}
+        totals, curves = Sums(*self._totals[:_N_SUMS]), {}
+        present = [c for c in np.flatnonzero(totals.actual[0]).tolist() if positive in (None, c)]
+        if np.isnan(totals.precisions[0, present]).any():
             totals.ordered_pairs[:] = totals.precisions[:] = np.nan
-        elif self._ranking is None:
+        elif not self._rankings:
             _rank_by_chance(totals)
         else:
-            present = np.flatnonzero(totals.actual[0]).tolist()
-            for code in [each for each in present if positive in (None, each)]:
-                curves[classes[code]] = self._rank_all_rows(self._ranking, code, totals)
-        no_alerts = np.zeros((len(self._budgets), *totals.actual.shape))
-        values = self._values(totals, no_alerts, positive, len(classes))
-        values |= {name: per_block[name] for name in self._means_over_blocks}
+            for code in present:
+                keys, weights = self._rankings[code].in_order()
+                sums = rank_blocks(keys, weights, np.array([0, len(keys)]), self._budgets[:0])
+                totals.ordered_pairs[0, code], totals.precisions[0, code] = sums.ravel()
+                alerts = self._budgets, self._alerts, self._caught[:, code]
+                curves[classes[code]] = ClassCurves.of(keys, weights, *alerts)
+        values = self._values(self._totals, positive, len(classes))
+        values |= {name: each for name, each in per_block.items() if self._metrics[name].budget}
         overall = {name: float(each.mean()) for name, each in values.items()}
-        return ModelScores(overall, per_block, self._confusion, curves)
+        confusion = self._confusion[np.ix_(order, order)].astype(
+            float if self._is_weighted else int
+        )
+        if learner is None:
+            return ModelScores(overall, per_block, confusion, curves)
+        self.functions.close(labels, positive, overall, per_block)
+        overall |= {"seconds": learner.seconds, "rows_per_second": n_rows / learner.seconds}
+        marks = np.concatenate(self.seconds_before)[1:]
+        per_block["seconds"] = np.diff(marks, prepend=0, append=learner.seconds)
+        fitted = learner.model, learner.n_learned_before
+        return ModelScores(overall, per_block, confusion, curves, *fitted)
 
-    def _rank_all_rows(self, ranking: Ranking, code: int, totals: Sums) -> ClassCurves:
-        keys, weights = ranking.of_class(code)
-        found, edges = np.zeros((2, 1, 1)), np.array([0, len(keys)])
-        _ranking.add_rank_sums(keys[None], weights[None], edges, *found)
-        totals.ordered_pairs[0, code], totals.precisions[0, code] = found.ravel()
-        return ClassCurves.of(keys, weights, self._alerts, self._caught[:, 0, code])
+    def _rank(
+        self, rows: LabelledBatch, said: ModelBatch, ranked: list[int], table: np.ndarray
+    ) -> None:
+        sums, asked = Sums(*table[:_N_SUMS]), self._budgets.searchsorted(self._asked)
+        alerts = np.minimum.outer(self._budgets, np.diff(rows.edges))
+        earlier = Sums(*self._totals[:_N_SUMS]).actual.sum()
+        self._alerts += alerts.sum(axis=1)
+        for code in ranked:
+            keys, weights = sorted_keys(said.of(code), rows.truth == code, rows.weight, rows.edges)
+            found = rank_blocks(keys, weights, rows.edges, self._budgets)
+            (sums.ordered_pairs[:, code], sums.precisions[:, code]), caught = found[:2], found[2:]
+            table[_N_SUMS:, :, code] = caught[asked] / alerts[asked]
+            ranking = self._rankings.setdefault(code, Ranking(earlier))
+            ranking.add(keys, weights, rows.actual.shape[1])
+            self._caught[:, code] += caught.sum(axis=1)
 
-    def _values(
-        self, sums: Sums, alert_precision: np.ndarray, positive: int | None, n_classes: int
-    ) -> dict[str, np.ndarray]:
+    def _values(self, table: np.ndarray, positive: int | None, n_classes: int) -> dict[str, Any]:
+        sums, alert_precision = Sums(*table[:_N_SUMS]), table[_N_SUMS:]
         if positive is None:  # a class that a block lacks stays out of that block's mean
             alert_precision = np.where(sums.actual > 0, alert_precision, np.nan)
-        by_budget = dict(zip(self._budgets.tolist(), alert_precision, strict=True))
+        by_budget = dict(zip(self._asked, alert_precision, strict=True))
         outcomes = Outcomes(sums, by_budget, positive, n_classes)
-        return {name: formula(outcomes) for name, formula in self._formulas.items()}
+        return {name: m.formula(outcomes) for name, m in self._metrics.items() if m.formula}
 
-    def _blank(self, rows: LabelledBatch) -> tuple[Sums, np.ndarray]:
-        """Return sums and catches to fill in; what needs scores starts as NaN."""
-        shape = rows.actual.shape
-        self._widen(shape[1])
-        predicted, hits = np.zeros((2, *shape))
-        sums = Sums(rows.actual, predicted, hits, rows.repeats, *np.full((4, *shape), np.nan))
-        return sums, np.full((len(self._budgets), *shape), np.nan)
+    def _blank(self, rows: LabelledBatch) -> tuple[np.ndarray, Sums]:
+        """Return a table to fill in, and its sums by name; what needs scores starts as NaN."""
+        self._widen(rows.actual.shape[1])
+        self._is_weighted = len(rows.weight) > 0
+        table = np.full((len(self._totals), *rows.actual.shape), np.nan)
+        sums = Sums(*table[:_N_SUMS])
+        sums.actual[:], sums.repeats[:] = rows.actual, rows.repeats
+        sums.predicted[:] = sums.hits[:] = 0
+        return table, sums
 
-    def _count_answers(self, rows: LabelledBatch, answers: np.ndarray) -> tuple[Sums, np.ndarray]:
-        sums, catches = self._blank(rows)
+    def _answered(self, rows: LabelledBatch, answers: np.ndarray) -> tuple[np.ndarray, Sums]:
+        table, sums = self._blank(rows)
         cells = np.arange(len(answers)), answers
         sums.predicted[cells], sums.hits[cells] = rows.actual.sum(axis=1), rows.actual[cells]
         np.add.at(self._confusion.T, answers, rows.actual)
-        return sums, catches
+        return table, sums
 
-    def _keep(self, rows: LabelledBatch, sums: Sums, catches: np.ndarray) -> None:
-        self._totals[:, 0] += np.sum(sums, axis=1)
-        precision = catches / np.minimum.outer(self._budgets, np.diff(rows.edges))[:, :, None]
-        self._open.append((sums, precision))
+    def _keep(self, table: np.ndarray) -> None:
+        self._totals += table.sum(axis=1, keepdims=True)
+        self._open.append(table)
 
     def _widen(self, n_classes: int) -> None:
         if (added := n_classes - len(self._confusion)) > 0:
             self._confusion = np.pad(self._confusion, (0, added))
-            self._totals, self._caught = (
-                np.pad(each, [(0, 0), (0, 0), (0, added)]) for each in (self._totals, self._caught)
-            )
+            self._totals = widened(self._totals, n_classes)
+            self._caught = widened(self._caught, n_classes)
 
 
 def _rank_by_chance(sums: Sums) -> None:
@@ -175,21 +174,3 @@ def _rank_by_chance(sums: Sums) -> None:
     n_rows = sums.actual.sum(axis=1, keepdims=True)
     sums.ordered_pairs[:] = sums.actual * (n_rows - sums.actual) / 2
     sums.precisions[:] = np.nan_to_num(ratio(sums.actual**2, n_rows))
-
-
-@kernel
-def _count(
-    truth: np.ndarray,
-    predicted: np.ndarray,
-    weight: np.ndarray,
-    edges: np.ndarray,
-    guessed: np.ndarray,
-    hits: np.ndarray,
-    confusion: np.ndarray,
-) -> None:
-    for block in range(len(edges) - 1):
-        for i in range(edges[block], edges[block + 1]):
-            row_weight = weight[i] if len(weight) else 1.0
-            guessed[block, predicted[i]] += row_weight
-            hits[block, truth[i]] += row_weight * (truth[i] == predicted[i])
-            confusion[truth[i], predicted[i]] += row_weight

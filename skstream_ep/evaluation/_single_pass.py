@@ -1,6 +1,5 @@
 """One pass over one stream, shared by any number of models."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,10 +10,10 @@ from joblib import effective_n_jobs
 from scipy import sparse
 from tqdm import tqdm
 
-from skstream_ep.evaluation._learner import Learner, Prediction
+from skstream_ep.evaluation._learner import Learner, Prediction, describe
 from skstream_ep.evaluation._protocol import Protocol
 from skstream_ep.evaluation._reader import StreamReader
-from skstream_ep.evaluation._schedule import LearnStep, PredictStep, Schedule, Step
+from skstream_ep.evaluation._schedule import PredictStep, Schedule, ScoreStep, Step
 from skstream_ep.evaluation._scoreboard import Scoreboard
 from skstream_ep.evaluation._workers import completed
 from skstream_ep.evaluation.result import PrequentialResult
@@ -22,7 +21,7 @@ from skstream_ep.evaluation.result import PrequentialResult
 # Models travel to their workers and back once a batch, so a batch must be worth the trip.
 _BATCH_VALUES, _BATCH_STEPS = 2_000_000, 2000
 
-Predictions = dict[str, Prediction | None]
+Predictions = list[Prediction | None]
 
 
 class PredictedBlock(NamedTuple):
@@ -65,27 +64,21 @@ def single_pass(
     learners = {name: Learner(model, protocol, reader, seed) for name, model in models.items()}
     board = Scoreboard(learners, reader, protocol)
 
-    is_parallel = len(models) > 1 and effective_n_jobs(n_jobs) > 1
-    taken = _on_workers(schedule, learners, n_jobs) if is_parallel else _here(schedule, learners)
     with progress_bar(progress, reader.n_rows, " rows") as bar:
-        for step, predictions in taken:
-            if isinstance(step, LearnStep):
-                board.teach(step)
-                continue
-            board.add(step, predictions)
-            if on_block:
-                on_block(_predicted_block(step, predictions, learners, reader))
-            bar.update(len(step.rows.y))
-            if not any(predictions.values()):
-                _raise_if_all_failed(learners)
+        for step, predictions in _taken(schedule, learners, n_jobs):
+            if isinstance(step, ScoreStep):
+                board.add(step)
+            elif isinstance(step, PredictStep):
+                if step.is_tested:
+                    board.predictions.append(predictions)
+                if on_block:
+                    on_block(_predicted_block(step, predictions, learners, reader))
+                if not any(predictions):
+                    _raise_if_all_failed(learners)
+                bar.update(len(step.y))
     _raise_if_all_failed(learners)
 
-    if not board.has_scores:
-        raise ValueError(
-            f"None of the {reader.n_read:,} rows could be scored: the models must learn some "
-            "labelled rows first. Use smaller blocks or periods, a shorter delay or more rows."
-        )
-    scores, pos_label = board.close({n: each for n, each in learners.items() if not each.error})
+    scores, pos_label = board.close()
     return PrequentialResult(
         names=list(models),
         errors={name: describe(each.error) for name, each in learners.items() if each.error},
@@ -108,60 +101,52 @@ def progress_bar(progress: bool | None, total: int | None, unit: str) -> tqdm:
     return tqdm(total=total, unit=unit, unit_scale=unit == " rows", disable=hidden, leave=False)
 
 
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
-
-
-def warn_of_failures(errors: Mapping[Any, str]) -> None:
-    for run, error in errors.items():
-        warnings.warn(f"{run!r} failed and has no scores. {error}", RuntimeWarning, stacklevel=3)
-
-
 def _raise_if_all_failed(learners: Mapping[str, Learner]) -> None:
     errors = [each.error for each in learners.values() if each.error]
     if len(errors) == len(learners):
         raise errors[0]
 
 
-def _here(
-    steps: Iterable[Step], learners: dict[str, Learner]
-) -> Iterator[tuple[Step, Predictions]]:
-    for step in steps:
-        yield step, {name: learner.take(step) for name, learner in learners.items()}
-
-
-def _on_workers(
+def _taken(
     steps: Iterable[Step], learners: dict[str, Learner], n_jobs: int | None
 ) -> Iterator[tuple[Step, Predictions]]:
-    """Replaces each of `learners` by the copy that comes back from its worker."""
-    for batch in _batches(steps):
-        calls = {name: partial(each.take_all, batch) for name, each in learners.items()}
+    """Have the learners take each step. One that goes to a worker is replaced by its copy."""
+    if len(learners) == 1 or effective_n_jobs(n_jobs) == 1:
+        for step in steps:
+            yield step, [learner.take(step) for learner in learners.values()]
+        return
+    steps = iter(steps)
+    while batch := _next_batch(steps):
+        calls = {name: partial(_take_all, each, batch) for name, each in learners.items()}
         done = dict(completed(calls, n_jobs, max_nbytes=None))  # models stay writable
         learners.update({name: learner for name, (learner, _) in done.items()})
         for i, step in enumerate(batch):
-            yield step, {name: done[name][1][i] for name in learners}
+            yield step, [done[name][1][i] for name in learners]
 
 
-def _batches(steps: Iterable[Step]) -> Iterator[list[Step]]:
-    batch, n_values = [], 0
-    for step in steps:
+def _take_all(learner: Learner, steps: list[Step]) -> tuple[Learner, Predictions]:
+    return learner, [learner.take(step) for step in steps]
+
+
+def _next_batch(steps: Iterator[Step]) -> list[Step]:
+    batch: list[Step] = []
+    n_values = 0
+    while n_values < _BATCH_VALUES and len(batch) < _BATCH_STEPS and (step := next(steps, None)):
         batch.append(step)
-        n_values += step.X.nnz if sparse.issparse(step.X) else np.prod(np.shape(step.X))
-        if n_values >= _BATCH_VALUES or len(batch) == _BATCH_STEPS:
-            yield batch
-            batch, n_values = [], 0
-    if batch:
-        yield batch
+        if not isinstance(step, ScoreStep):
+            n_values += step.X.nnz if sparse.issparse(step.X) else np.prod(np.shape(step.X))
+    return batch
 
 
 def _predicted_block(
     step: PredictStep, said: Predictions, learners: Mapping[str, Learner], reader: StreamReader
 ) -> PredictedBlock:
     time = None if step.time is None else reader.timeline.shown(step.time)
-    block = PredictedBlock(step.rows.position.item(0), step.X, step.rows.y, {}, {}, time)
-    for name, prediction in said.items():
+    block = PredictedBlock(step.start, step.X, step.y, {}, {}, time)
+    for name, prediction in zip(learners, said, strict=True):
         if prediction is not None:
-            block.predictions[name] = prediction.predicted()
-            if learners[name].has_proba and prediction.scores is not None:
-                block.probabilities[name] = (prediction.classes, prediction.scores)
+            classes, scores, labels, _ = prediction
+            block.predictions[name] = classes[scores.argmax(axis=1)] if labels is None else labels
+            if learners[name].has_proba:
+                block.probabilities[name] = classes, scores
     return block

@@ -22,6 +22,7 @@ def as_duration(value: Any, name: str) -> pd.Timedelta:
     if isinstance(value, str):
         if not re.search("[A-Za-z:]", value):  # pandas would take a bare number for nanoseconds
             raise ValueError(problem)
+        value = "1" * value.isalpha() + value  # "D" is one day
         value = re.sub("[A-Za-z]+", lambda unit: _UNITS.get(unit[0], unit[0]), value)
     try:
         duration = pd.Timedelta(value).as_unit("ns")
@@ -63,7 +64,7 @@ class Timeline:
 
     def event_times(self, values: Any, start: int) -> np.ndarray:
         """Read the times of the next rows, of which the first is row `start` of the stream."""
-        times = self._read(values, "time", start)
+        times = self.read(values, "time", start)
         if not (known := np.abs(times) < self.never).all():
             row = start + known.argmin()
             raise ValueError(f"time is missing, or outside the years 1678 to 2261, in row {row:,}.")
@@ -78,9 +79,6 @@ class Timeline:
         self._last = times[-1:].copy()
         return times
 
-    def label_times(self, values: Any, start: int) -> np.ndarray:
-        return self._read(values, "label_time", start)
-
     @property
     def never(self) -> Any:
         return np.inf if self.is_numeric else NEVER
@@ -93,8 +91,7 @@ class Timeline:
             return pd.to_datetime(times, unit="ns")
         return pd.to_datetime(times, unit="ns", utc=True).tz_convert(self.zone)
 
-    def _read(self, values: Any, name: str, start: int) -> np.ndarray:
-        values = as_array(values)
+    def read(self, values: Any, name: str, start: int) -> np.ndarray:
         if values.dtype.kind not in "Miuf":
             values = _parsed(values, name, start)
         if pd.isna(values).all():  # a column of gaps has no type of its own
@@ -125,6 +122,8 @@ def as_array(values: Any) -> Any:
         return values
     if not isinstance(values, pd.Series):
         values = values.to_pandas() if hasattr(values, "to_pandas") else pd.Series(values)
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.start_time
     return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
 
 

@@ -1,7 +1,7 @@
 """What `prequential` returns for several streams or seeds."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,15 +71,12 @@ class Comparison:
     def scores(self) -> pd.DataFrame:
         """Return a row for each stream, seed and model, with all metrics; NaN where it failed."""
         failed = self._any_result.summary(baselines=False) * np.nan
-        tables = []
-        for stream in self.streams:
-            for seed in self.seeds:
-                result = self.results.get((stream, seed))
-                table = (result.summary(baselines=False) if result else failed).reset_index()
-                table.insert(0, "seed", seed)
-                table.insert(0, "stream", [stream] * len(table))
-                tables.append(table)
-        return pd.concat(tables, ignore_index=True)
+        runs = list(product(self.streams, self.seeds))
+        tables = [
+            self.results[run].summary(False) if run in self.results else failed for run in runs
+        ]
+        keys = pd.DataFrame([run for run in runs for _ in self.names], columns=["stream", "seed"])
+        return keys.join(pd.concat(tables).reset_index())
 
     def summary(self, metric: Any = "accuracy") -> pd.DataFrame:
         """Return each model's mean over the seeds on each stream, and its mean rank.

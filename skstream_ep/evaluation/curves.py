@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep.evaluation._ranking import scores_of, totals_above
+from skstream_ep.evaluation._ranking import scores_of
 from skstream_ep.evaluation.metrics import ratio
 
 # The names of each curve's x and y.
@@ -21,33 +21,37 @@ _N_POINTS = 200
 
 
 class ClassCurves(NamedTuple):
-    """One class against the rest. All but the last two are totals at or above each threshold."""
+    """One class against the rest. All but the last three are totals at or above each threshold."""
 
     threshold: np.ndarray  # descending to 0
     rows: np.ndarray
     positives: np.ndarray
     score_sum: np.ndarray
-    alerts: np.ndarray  # for each of BUDGETS, over all blocks
+    budget: np.ndarray
+    alerts: np.ndarray  # for each budget, over all blocks
     caught: np.ndarray
 
     @classmethod
-    def of(
-        cls, keys: np.ndarray, weights: np.ndarray, alerts: np.ndarray, caught: np.ndarray
-    ) -> "ClassCurves":
+    def of(cls, keys: np.ndarray, weights: np.ndarray, *alerts: np.ndarray) -> "ClassCurves":
+        """Make the curves from ascending keys; `alerts` are the last three fields."""
         ranks = np.r_[np.geomspace(1, len(keys), _N_POINTS), np.linspace(1, len(keys), _N_POINTS)]
         scores = scores_of(keys)
-        cuts = np.union1d(scores[-ranks.round().astype(int)], _BINS)[::-1].copy()
-        totals = np.empty((3, len(cuts)))
-        totals_above(keys, scores, weights, cuts, totals)
-        rows, positives, score_sum = totals
-        return cls(cuts, rows, positives, score_sum, alerts, caught)
+        cuts = np.union1d(scores[-ranks.round().astype(int)], _BINS)
+        starts, of_cut = np.unique(scores.searchsorted(cuts), return_inverse=True)
+        columns = np.broadcast_to(1, keys.shape), keys & 1, scores
+        totals = np.zeros((3, len(starts) + 1))
+        starts = starts[starts < len(keys)]
+        for total, each in zip(totals, columns, strict=True):
+            parts = np.add.reduceat(each * weights if len(weights) else each, starts)
+            total[: len(starts)] = parts[::-1].cumsum()[::-1]
+        return cls(cuts[::-1], *totals[:, of_cut[::-1]], *alerts)
 
     def columns(self, kind: str) -> dict[str, np.ndarray]:
         """Return one of `CURVES` as named columns."""
         if kind == "alerts":
             useful = np.diff(self.alerts, prepend=0) > 0
             return {
-                "budget": BUDGETS[useful],
+                "budget": self.budget[useful],
                 "alerts": self.alerts[useful],
                 "caught": self.caught[useful],
                 "precision": (self.caught / self.alerts)[useful],

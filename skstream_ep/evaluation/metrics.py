@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+
+BASELINES = ("majority", "last_label")
+_OTHER_COLUMNS = ("model", "stream", "seed", "time", "start", "stop", "rows", "seconds")
 
 
 class Sums(NamedTuple):
@@ -117,9 +122,9 @@ def as_metric(metric: Any) -> Metric:
     if isinstance(metric, Metric):
         return metric
     if callable(metric):
-        name = getattr(getattr(metric, "func", metric), "__name__", type(metric).__name__)
-        return _from_function(name.strip("<>"), metric)
+        return _from_function(_name_of(metric), metric)
     if isinstance(metric, str):
+        metric = metric.removeprefix("neg_") if metric.endswith(("loss", "brier_score")) else metric
         if metric in STANDARD:
             return STANDARD[metric]
         if match := re.fullmatch(r"precision_at_(\d+)|f(\d+\.?\d*)", metric):
@@ -133,6 +138,8 @@ def as_metric(metric: Any) -> Metric:
 def as_metrics(metrics: Any) -> dict[str, Metric]:
     """Return by name the metrics of a list or a dict, or a single one."""
     if isinstance(metrics, Mapping):
+        if taken := [name for name in metrics if name in (*_OTHER_COLUMNS, SPEED.name)]:
+            raise ValueError(f"Results have a column {taken[0]!r}. Give the metric another name.")
         return {
             name: _from_function(name, each)
             if callable(each)
@@ -147,59 +154,120 @@ def as_metrics(metrics: Any) -> dict[str, Metric]:
     return found
 
 
+def takes_weights(function: Callable[..., Any]) -> bool:
+    parameters = signature(function).parameters.values()
+    return any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
+def _name_of(function: Any) -> str:
+    name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    return name.strip("<>")
+
+
 def _from_function(name: str, function: Callable[..., float]) -> Metric:
-    is_loss = str(name).endswith(("loss", "error", "cost"))
+    try:
+        with suppress(ValueError):  # a built-in function may have no signature
+            signature(function).bind("labels", "probabilities")
+    except TypeError as error:
+        raise ValueError(
+            f"Metric {name!r} must be a function of labels and probabilities, such as "
+            f"roc_auc_score or what precision_at(100) returns, and not a scorer: {error}."
+        ) from error
+    is_loss = any(str(n).endswith(("loss", "error", "cost")) for n in (name, _name_of(function)))
     meaning = f"Your own function. {'Lower' if is_loss else 'Higher'} is better."
     title = str(name).replace("_", " ")
     return Metric(name, title, meaning, None, not is_loss, is_share=False, function=function)
 
 
+STANDARD: dict[str, Metric] = {}
+
+
+def _standard(title: str, meaning: str, is_loss: bool = False) -> Callable[[Any], Any]:
+    """Enter a formula in `STANDARD` under its own name."""
+
+    def enter(formula: Any) -> Any:
+        name = formula.__name__.lstrip("_")
+        STANDARD[name] = Metric(name, title, meaning, formula, not is_loss, not is_loss)
+        return formula
+
+    return enter
+
+
+@_standard("accuracy", "The share of all rows predicted right.")
 def _accuracy(of: Outcomes) -> np.ndarray:
     return ratio(of.sums.hits.sum(axis=1), of.n_rows)
 
 
+@_standard("balanced accuracy", "The share of each class predicted right, averaged over classes.")
 def _balanced_accuracy(of: Outcomes) -> np.ndarray:
     return _mean_of_defined(ratio(of.sums.hits, of.sums.actual))
 
 
+@_standard("kappa", "Accuracy beyond guessing, where 0 is chance and 100% is perfect.")
 def _kappa(of: Outcomes) -> np.ndarray:
     by_chance = ratio((of.sums.actual * of.sums.predicted).sum(axis=1), of.n_rows)
     return ratio(of.sums.hits.sum(axis=1) - by_chance, of.n_rows - by_chance)
 
 
+@_standard("temporal kappa", "Accuracy beyond repeating the previous label; 0 is no better.")
 def _temporal_kappa(of: Outcomes) -> np.ndarray:
     repeats = of.sums.repeats.sum(axis=1)
     return ratio(of.sums.hits.sum(axis=1) - repeats, of.n_rows - repeats)
 
 
+@_standard("precision", "Of the rows predicted to be positive, the share that is.")
+def _precision(of: Outcomes) -> np.ndarray:
+    return _f_score(0, of)
+
+
+@_standard("recall", "Of the positive rows, the share predicted to be positive.")
+def _recall(of: Outcomes) -> np.ndarray:
+    return _f_score(1, of)
+
+
 def _f_score(recall_share: float, of: Outcomes) -> np.ndarray:
-    """A share of 0 gives precision, and 1 gives recall."""
     actual, predicted = of.sums.actual, of.sums.predicted
     scores = ratio(of.sums.hits, recall_share * actual + (1 - recall_share) * predicted)
     # As in scikit-learn, a class that occurs or is predicted scores 0 where the ratio is undefined.
     is_counted = (actual + predicted if of.positive is None else actual) > 0
-    return of.averaged(np.where(is_counted, np.nan_to_num(scores), scores))
+    return of.averaged(np.where(is_counted & np.isnan(scores), 0, scores))
 
 
+STANDARD["f1"] = f_beta(1)
+
+
+@_standard("G-mean", "The geometric mean of the classes' recalls; 0 if any class is never found.")
 def _g_mean(of: Outcomes) -> np.ndarray:
     with np.errstate(divide="ignore"):
         g_mean = np.exp(_mean_of_defined(np.log(ratio(of.sums.hits, of.sums.actual))))
     return np.where((of.sums.actual > 0).sum(axis=1) > 1, g_mean, np.nan)
 
 
+@_standard("ROC AUC", "How often a positive row is scored above a negative one. Chance is 50%.")
 def _roc_auc(of: Outcomes) -> np.ndarray:
     actual = of.sums.actual
     return of.averaged(ratio(of.sums.ordered_pairs, actual * (of.n_rows[:, None] - actual)))
 
 
+@_standard(
+    "average precision",
+    "The share of alerts that are right, averaged from catching the first positive row to "
+    "catching the last. Chance is the positives' share of all rows.",
+)
 def _average_precision(of: Outcomes) -> np.ndarray:
     return of.averaged(ratio(of.sums.precisions, of.sums.actual))
 
 
+@_standard(
+    "log loss",
+    "How wrong the probabilities are, with confident mistakes counting most. Lower is better.",
+    is_loss=True,
+)
 def _log_loss(of: Outcomes) -> np.ndarray:
     return ratio(of.sums.log_loss.sum(axis=1), of.n_rows)
 
 
+@_standard("Brier score", "The probabilities' mean squared error. Lower is better.", is_loss=True)
 def _brier_score(of: Outcomes) -> np.ndarray:
     return ratio(of.sums.squared_error.sum(axis=1), of.n_rows * (1 if of.n_classes > 2 else 2))
 
@@ -217,79 +285,6 @@ def _mean_of_defined(values: np.ndarray) -> np.ndarray:
     return ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
 
 
-STANDARD = {
-    metric.name: metric
-    for metric in [
-        Metric("accuracy", "accuracy", "The share of all rows predicted right.", _accuracy),
-        Metric(
-            "balanced_accuracy",
-            "balanced accuracy",
-            "The share of each class predicted right, averaged so that every class counts equally.",
-            _balanced_accuracy,
-        ),
-        Metric(
-            "kappa",
-            "kappa",
-            "Accuracy beyond guessing, where 0 is chance and 100% is perfect.",
-            _kappa,
-        ),
-        Metric(
-            "temporal_kappa",
-            "temporal kappa",
-            "Accuracy beyond repeating the label of the row before, where 0 is no better.",
-            _temporal_kappa,
-        ),
-        Metric(
-            "precision",
-            "precision",
-            "Of the rows predicted to be positive, the share that is.",
-            partial(_f_score, 0),
-        ),
-        Metric(
-            "recall",
-            "recall",
-            "Of the positive rows, the share predicted to be positive.",
-            partial(_f_score, 1),
-        ),
-        f_beta(1),
-        Metric(
-            "g_mean",
-            "G-mean",
-            "The geometric mean of the classes' recalls. It is 0 if any class is never found.",
-            _g_mean,
-        ),
-        Metric(
-            "roc_auc",
-            "ROC AUC",
-            "How often a positive row is scored above a negative one. Chance is 50%.",
-            _roc_auc,
-        ),
-        Metric(
-            "average_precision",
-            "average precision",
-            "The share of alerts that are right, averaged from catching the first positive row to "
-            "catching the last. Chance is the positives' share of all rows.",
-            _average_precision,
-        ),
-        Metric(
-            "log_loss",
-            "log loss",
-            "How wrong the probabilities are, with confident mistakes counting most. Lower is "
-            "better.",
-            _log_loss,
-            greater_is_better=False,
-            is_share=False,
-        ),
-        Metric(
-            "brier_score",
-            "Brier score",
-            "The mean squared error of the probabilities. Lower is better.",
-            _brier_score,
-            greater_is_better=False,
-            is_share=False,
-        ),
-    ]
-}
 METRICS = tuple(STANDARD)
 SECONDS = Metric(
     "seconds", "seconds", "The time spent inside the model.", None, False, is_share=False

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skstream_ep.evaluation._scoreboard import BASELINES
 from skstream_ep.evaluation.curves import CURVES
-from skstream_ep.evaluation.metrics import Metric
+from skstream_ep.evaluation.metrics import BASELINES, Metric
 
 _GUIDE = {"color": "0.6", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
 # For ticks that are years, months, days, hours, minutes and seconds apart.

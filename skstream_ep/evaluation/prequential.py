@@ -1,5 +1,6 @@
 """Test-then-train evaluation."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from numbers import Integral
@@ -7,8 +8,8 @@ from typing import Any
 
 from skstream_ep.evaluation._many_runs import many_runs
 from skstream_ep.evaluation._protocol import Protocol
-from skstream_ep.evaluation._scoreboard import BASELINES
-from skstream_ep.evaluation._single_pass import PredictedBlock, single_pass, warn_of_failures
+from skstream_ep.evaluation._single_pass import PredictedBlock, single_pass
+from skstream_ep.evaluation.metrics import BASELINES
 
 
 def prequential(
@@ -57,7 +58,8 @@ def prequential(
         into blocks of 1,000 rows, or of a tenth of its rows if that is fewer.
     time : column name or position, or array of shape (n_rows,), default=None
         When each row happened, in ascending order: dates, ISO 8601 text or plain numbers. A column
-        stays a feature. With plain numbers, `period` and `delay` are numbers in the same units.
+        stays a feature, but dates are kept from scikit-learn's own classifiers, which cannot read
+        them. With plain numbers, `period` and `delay` are numbers in the same units.
     period : str, timedelta or number, default=None
         Makes a block of each calendar period that has rows, such as "15min", "6h", "1D", "1W"
         (from Monday), "1M", "1Q" or "1Y".
@@ -71,10 +73,10 @@ def prequential(
     labelled : float or boolean array of shape (n_rows,), default=1.0
         The rows whose labels the models get: a random share, or a mask. All rows are scored.
     drop : list of column names or positions, default=()
-        Columns that the models do not see, such as `time` for a model that cannot read dates.
+        Columns that the models do not see, such as identifiers or `time`.
     sample_weight : array of shape (n_rows,), default=None
-        How much each row counts in the metrics, and for the models that take weights. Alert
-        budgets count rows whatever their weights.
+        How much each row counts in the metrics, and for the models and functions that take a
+        `sample_weight`. Alert budgets count rows whatever their weights.
     metrics : metric, list or dict, default=None
         Columns to add to those of `METRICS`; the first ranks the report, and a dict names them.
         Each is a name, ``precision_at(k)``, ``f_beta(beta)`` or a function of labels and
@@ -130,20 +132,19 @@ def prequential(
     protocol = Protocol(**{field.name: arguments[field.name] for field in fields(Protocol)})
     named = _named(models)
     stream = X if y is None else (X, y)
+    result: Any
     if seeds is None and not isinstance(stream, Mapping):
         stream = stream(0) if callable(stream) else stream
         result = single_pass(named, stream, protocol, None, n_jobs, progress, on_block)
-        warn_of_failures(result.errors)
-        return result
-
-    streams = stream if isinstance(stream, Mapping) else {"stream": stream}
-    if not streams:
-        raise ValueError("X holds no stream.")
-    if on_block is not None:
+    elif on_block is not None:
         raise ValueError("on_block works with one stream and no seeds.")
-    comparison = many_runs(named, streams, _listed(seeds), protocol, n_jobs, progress)
-    warn_of_failures(comparison.errors)
-    return comparison
+    elif streams := stream if isinstance(stream, Mapping) else {"stream": stream}:
+        result = many_runs(named, streams, _listed(seeds), protocol, n_jobs, progress)
+    else:
+        raise ValueError("X holds no stream.")
+    for run, error in result.errors.items():
+        warnings.warn(f"{run!r} failed and has no scores. {error}", RuntimeWarning, stacklevel=2)
+    return result
 
 
 def _listed(seeds: Any) -> list[int | None]:

@@ -9,9 +9,8 @@ import pandas as pd
 from skstream_ep.evaluation._importance import feature_importances
 from skstream_ep.evaluation._schedule import LearnedRows
 from skstream_ep.evaluation._score_sheet import ModelScores
-from skstream_ep.evaluation._scoreboard import BASELINES
 from skstream_ep.evaluation.curves import CURVES
-from skstream_ep.evaluation.metrics import SECONDS, SPEED, Metric, as_metric
+from skstream_ep.evaluation.metrics import BASELINES, SECONDS, SPEED, Metric, as_metric
 from skstream_ep.evaluation.plots import plot_curves, plot_over_time
 from skstream_ep.evaluation.text_tables import figure, is_best, latex, markdown
 
@@ -86,25 +85,28 @@ class PrequentialResult:
         return found
 
     @property
+    def class_shares(self) -> dict[Any, float]:
+        """Each class's share of the scored rows."""
+        counts = self.confusion_matrix("majority").sum(axis=1)
+        return (counts / counts.sum()).to_dict()
+
+    @property
     def has_rare_class(self) -> bool:
         """Whether the positive class, or else any class, is too rare for accuracy to judge by."""
-        counts = self.confusion_matrix("majority").sum(axis=1)
-        present = counts[counts > 0]
-        rarest = present.min() if self.pos_label is None else counts.to_dict()[self.pos_label]
-        n_sides = len(present) if self.pos_label is None else 2
-        return bool(rarest < RARE_SHARE * counts.sum() / n_sides)
+        if self.pos_label is not None:
+            return self.class_shares[self.pos_label] < RARE_SHARE / 2
+        present = [share for share in self.class_shares.values() if share]
+        return min(present, default=1) * len(present) < RARE_SHARE
 
     @property
     def main_metric(self) -> str:
         """The first of the `metrics` asked for, or else one that suits the balance of classes."""
         if self._first_metric is not None:
             return self._first_metric
-        summary = self.summary().loc[list(self.models)]
-        if self.has_rare_class and self.pos_label is not None:
-            is_ranked = summary["average_precision"].notna().all()
-            return "average_precision" if is_ranked else "balanced_accuracy"
-        counts = self.confusion_matrix("majority").sum(axis=1)
-        is_lopsided = self.has_rare_class or counts.max() > (1 - RARE_SHARE / 2) * counts.sum()
+        is_ranked = self.summary().loc[list(self.models), "average_precision"].notna().all()
+        if self.has_rare_class and self.pos_label is not None and is_ranked:
+            return "average_precision"
+        is_lopsided = self.has_rare_class or max(self.class_shares.values()) > 1 - RARE_SHARE / 2
         return "balanced_accuracy" if is_lopsided else "accuracy"
 
     def metric(self, metric: Any = None) -> Metric:
@@ -188,7 +190,9 @@ class PrequentialResult:
         if kind not in CURVES:
             raise ValueError(f"Unknown curve {kind!r}. Choose from {', '.join(CURVES)}.")
         scores = self._of(model)
-        if not scores.curves or (kind == "calibration" and not scores.has_proba):
+        if not scores.curves or (
+            kind == "calibration" and not hasattr(scores.model, "predict_proba")
+        ):
             return pd.DataFrame(columns=["class", *CURVES[kind]])
         tables = {label: pd.DataFrame(each.columns(kind)) for label, each in scores.curves.items()}
         table = pd.concat(tables, keys=sorted(tables), names=["class"])

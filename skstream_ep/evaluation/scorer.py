@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skstream_ep.evaluation._protocol import Protocol
+from skstream_ep._data.slicing import n_rows_of
+from skstream_ep.evaluation._protocol import Protocol, is_row_array
 from skstream_ep.evaluation._rows import column_names
 from skstream_ep.evaluation.metrics import Metric, as_metric
 from skstream_ep.evaluation.prequential import prequential
@@ -43,7 +44,7 @@ def prequential_scorer(
     block_size : int, default=None
         Rows in a block, if there is no `period`. None is 1,000, or a tenth of the fold if fewer.
     time : column name or position, or Series, default=None
-        When each row happened. A Series is matched to each fold by the index of `X`.
+        When each row happened. A Series, or `X.index`, is matched to each fold by that index.
     period : str, timedelta or number, default=None
         Makes a block of each calendar period, such as "1D" or "1W".
     time_zone : str or tzinfo, default=None
@@ -80,8 +81,6 @@ def prequential_scorer(
     options = {name: value for name, value in locals().items() if name != "metric"}
     if {"delay", "labelled"} & Protocol(**options).row_arrays().keys():
         raise ValueError("A scorer's delay and labelled must be single values, since folds vary.")
-    if isinstance(metric, str) and metric in ("neg_log_loss", "neg_brier_score"):
-        metric = metric.removeprefix("neg_")
     return PrequentialScorer(as_metric(metric), options)
 
 
@@ -121,13 +120,19 @@ class PrequentialScorer:
 
 
 def _for_fold(value: Any, X: Any) -> Any:
-    if not isinstance(value, pd.Series) or not isinstance(X, pd.DataFrame):
-        return value
-    if value.index.equals(X.index):
-        return value
-    if not value.index.is_unique or not X.index.isin(value.index).all():
-        raise ValueError("A scorer's Series of times needs the index of X, without repeats.")
-    return value.loc[X.index]
+    """Cut times that were given for the whole of X down to this fold's."""
+    if isinstance(value, pd.Series | pd.Index) and isinstance(X, pd.DataFrame):
+        if isinstance(value, pd.DatetimeIndex) and X.index.isin(value).all():
+            return X.index
+        index = getattr(value, "index", None)
+        if index is not None and index.is_unique and X.index.isin(index).all():
+            return value.loc[X.index]
+    if is_row_array(value) and len(value) != n_rows_of(X):
+        raise ValueError(
+            f"A scorer cannot tell which of {len(value):,} times belong to a fold's rows. Name a "
+            "column of X, or pass a Series that shares a pandas X's index, without repeats."
+        )
+    return value
 
 
 def _was_fitted_with(estimator: Any, key: Any, X: Any) -> bool:

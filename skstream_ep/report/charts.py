@@ -47,15 +47,11 @@ def chart(draw: Callable[[Any], Any], label: str, width: float = 4, height: floa
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(text, format="svg", metadata=metadata)
     _, box, drawing = re.split(r'<svg [^>]*viewBox="([^"]*)"[^>]*>', text.getvalue(), maxsplit=1)
-    drawing = re.sub(r'<g id="[^"]*"|<style.*?</style>', _without_names, drawing, flags=re.DOTALL)
-    return Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, label) + Markup(
-        drawing
+    # Each drawing has the same ids and the same style sheet, which one page cannot repeat.
+    drawing = re.sub(r'(?<=<g) id="[^"]*"|<style.*?</style>', "", drawing, flags=re.DOTALL)
+    return Markup('<svg viewBox="{}" role="img" aria-label="{}">{}').format(
+        box, label, Markup(drawing)
     )
-
-
-def _without_names(match: re.Match[str]) -> str:
-    """Each drawing has the same ids and the same style sheet, which one page cannot repeat."""
-    return "<g" if match[0].startswith("<g") else ""
 
 
 def swatch(name: Any, names: list[Any]) -> str:
@@ -65,6 +61,5 @@ def swatch(name: Any, names: list[Any]) -> str:
     line = line_style(name, names)
     with style.context("default"):
         colour = colors.to_hex(line["color"])
-    return {"-": "3px solid", "--": "2px dashed"}.get(
-        line["linestyle"], "2px dotted"
-    ) + f" {colour}"
+    stroke = {"-": "3px solid", "--": "2px dashed"}.get(line["linestyle"], "2px dotted")
+    return f"{stroke} {colour}"

@@ -30,9 +30,9 @@ def conclusion(result: PrequentialResult | Comparison, metric: Any = None) -> li
         return [f"{best} reaches {value} {chosen.title}."]
 
     rival, gap = rivals.index[0], _gap(models.iloc[0] - rivals.iloc[0], chosen)
-    against = f"{figure(rivals.iloc[0], chosen, '%')} for {_named(rival, result)}"
+    against = f"{figure(rivals.iloc[0], chosen, '%')} for {_named(rival)}"
     if models.iloc[0] == rivals.iloc[0]:
-        sentences = [f"{best} and {_named(rival, result)} are level, at {value} {chosen.title}."]
+        sentences = [f"{best} and {_named(rival)} are level, at {value} {chosen.title}."]
     elif len(models) == 1 and scores.index[0] != best:
         return [f"{best} does not beat a simple rule: {value} {chosen.title}, against {against}."]
     else:
@@ -40,7 +40,7 @@ def conclusion(result: PrequentialResult | Comparison, metric: Any = None) -> li
         sentences = [f"{best} {verb}, by {gap}: {value} {chosen.title}, against {against}."]
         sentences.append(_noise(result, chosen, best, rival))
     if len(models) > 1 and len(baselines):
-        rule = f"{_named(baselines.index[0], result)} gets {figure(baselines.iloc[0], chosen, '%')}"
+        rule = f"{_named(baselines.index[0])} gets {figure(baselines.iloc[0], chosen, '%')}"
         is_beaten = scores.index[0] == best and models.iloc[0] != baselines.iloc[0]
         sentences.append(f"For scale, {rule}." if is_beaten else f"But no model is of use: {rule}.")
     return sentences + _alerts(result, best)
@@ -58,9 +58,8 @@ def p_value_of_lead(leads: np.ndarray) -> float | None:
     """
     if len(leads) < MIN_STRETCHES or not leads.any():
         return None
-    means = np.array(
-        [each.mean() for each in np.array_split(leads, min(len(leads), MAX_STRETCHES))]
-    )
+    stretches = np.array_split(leads, min(len(leads), MAX_STRETCHES))
+    means = np.array([each.mean() for each in stretches])
     if means.mean() <= 0:
         return 1.0
     error = means.std(ddof=1) / np.sqrt(len(means))
@@ -141,9 +140,9 @@ def _gap(difference: float, metric: Metric) -> str:
     return figure(abs(difference), metric, " points")
 
 
-def _named(name: Any, result: PrequentialResult) -> str:
+def _named(name: Any) -> str:
     rules = {
         "majority": "going by the class shares alone",
         "last_label": "repeating the last label",
     }
-    return str(name) if name in result.names else rules[name]
+    return rules.get(name, str(name))

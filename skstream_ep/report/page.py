@@ -100,11 +100,10 @@ def _result_parts(result: PrequentialResult, metric: Metric) -> dict[str, Any]:
     summary, blocks = result.summary(), result.per_block(baselines=False)
     of_models = in_order(summary.loc[result.names, metric.name], metric)
     ranked = [name for name in of_models.index if name in result.models]
-    key = [
-        result.metric(name) for name in dict.fromkeys([metric.name, *tables.key_metrics(result)])
-    ]
+    key = [*map(result.metric, dict.fromkeys([metric.name, *tables.key_metrics(result)]))]
     others = [each for each in [*result.metrics.values(), SECONDS] if each not in key]
     plotted = [each for each in result.metrics.values() if blocks[each.name].notna().any()]
+    used = {name: result.feature_importances(name) for name in ranked}
     over_time = partial(result.plot, metric)
     return {
         "summary": summary,
@@ -119,7 +118,6 @@ def _result_parts(result: PrequentialResult, metric: Metric) -> dict[str, Any]:
         "span": _span(blocks),
         "n_blocks": blocks["start"].nunique(),
         "max_stretches": MAX_STRETCHES,
-        "positive_share": _positive_share(result),
         "wide_chart": chart(over_time, f"{metric.title} over time", 10, 3.3),
         "narrow_chart": chart(over_time, f"{metric.title} over time"),
         "other_charts": [
@@ -132,10 +130,8 @@ def _result_parts(result: PrequentialResult, metric: Metric) -> dict[str, Any]:
             for kind in ("alerts", "precision_recall", "roc", "calibration")
             if any(len(result.curve(kind, name)) for name in ranked)
         },
-        "features": {name: _features(result, name) for name in ranked},
-        "matrices": {
-            name: tables.readable_matrix(result.confusion_matrix(name)) for name in ranked
-        },
+        "features": {name: each[each >= 0.0005].head(_MAX_FEATURES) for name, each in used.items()},
+        "matrices": {n: tables.readable_matrix(result.confusion_matrix(n)) for n in ranked},
     }
 
 
@@ -144,16 +140,6 @@ def _span(blocks: pd.DataFrame) -> str:
         return ""
     first, last = (f"{time.day} {time:%B %Y}" for time in blocks["time"].iloc[[0, -1]])
     return f" on {first}" if first == last else f" from {first} to {last}"
-
-
-def _positive_share(result: PrequentialResult) -> float | None:
-    counts = result.confusion_matrix("majority").sum(axis=1)
-    return None if result.pos_label is None else counts.to_dict()[result.pos_label] / counts.sum()
-
-
-def _features(result: PrequentialResult, name: Any) -> pd.Series:
-    shares = result.feature_importances(name)
-    return shares[shares >= 0.0005].head(_MAX_FEATURES)
 
 
 def _patterns(

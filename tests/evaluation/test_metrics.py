@@ -12,7 +12,7 @@ from sklearn.linear_model import Perceptron
 
 from skstream_ep import HoeffdingTreeClassifier, precision_at, prequential
 from skstream_ep._data.block import widened
-from skstream_ep.evaluation import METRICS, _ranking, _scoreboard, f_beta
+from skstream_ep.evaluation import METRICS, _ranking, _schedule, _scoreboard, f_beta
 from skstream_ep.streams import RBF
 from tests.evaluation.doubles import Parrot
 
@@ -77,7 +77,8 @@ def scored(n_rows, share=0.05, decimals=12):
 def test_metrics_equal_scikit_learns(
     monkeypatch, classes, pos_label, positive, size, n_rows, is_weighted
 ):
-    monkeypatch.setattr(_scoreboard, "_BATCH_SCORES", 300)
+    monkeypatch.setattr(_scoreboard, "_BATCH_BLOCKS", 2)
+    monkeypatch.setattr(_schedule, "_STRETCH_SCORES", 150)
     rng, classes = np.random.default_rng(0), np.array(classes)
     y, weight = rng.choice(classes, n_rows), rng.exponential(size=n_rows) ** is_weighted
     ones = np.ones(len(classes))
@@ -262,3 +263,37 @@ def test_baselines_know_only_the_labels_that_the_models_got():
     assert summary.accuracy["last_label"] == np.mean(y[3:] == np.repeat([1, 0, 1], 3))
     by_row = prequential(Parrot(), np.ones((12, 2)), y, block_size=1).summary()
     assert by_row.temporal_kappa["last_label"] == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_functions_that_take_weights_get_them():
+    proba, y = scored(500, share=0.5)
+    weight, functions = 1 + 5 * y, {"loss": metrics.log_loss, "mean": lambda y, risk: risk.mean()}
+    found = prequential(Parrot(), proba, y, sample_weight=weight, metrics=functions).summary()
+    expected = metrics.log_loss(y[50:], proba[50:], sample_weight=weight[50:]), proba[50:, 1].mean()
+    assert_allclose(found.loc["parrot", ["loss", "mean"]], expected)
+
+
+def test_a_loss_stays_a_loss_under_another_name():
+    result = prequential(Parrot(), *scored(500), metrics={"brier": metrics.brier_score_loss})
+    assert not result.metric("brier").greater_is_better
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"metrics": metrics.make_scorer(metrics.f1_score)}, "not a scorer"),
+        ({"metrics": precision_at}, "function of labels and probabilities"),
+        ({"metrics": {"rows": lambda y, risk: 0}}, "column 'rows'"),
+        ({"pos_label": "1"}, "pos_label='1' cannot be one of labels such as 0"),
+    ],
+)
+def test_what_could_never_be_scored_is_refused_at_once(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        prequential(Parrot(), *scored(50), **options)
+
+
+def test_the_alert_curve_has_each_budget_that_was_asked_for():
+    result = prequential(Parrot(), *scored(2000, share=0.5), metrics=precision_at(25))
+    point = result.curve("alerts").set_index("budget").loc[25]
+    assert point.precision == pytest.approx(result.summary().precision_at_25["parrot"])

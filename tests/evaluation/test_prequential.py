@@ -250,6 +250,7 @@ def test_compiling_is_not_counted_as_the_models_time(monkeypatch):
             now[0] += 100
 
     monkeypatch.setattr(_clock, "perf_counter", lambda: now[0])
+    monkeypatch.setattr("numba.core.event.timer", lambda: now[0])
     monkeypatch.setattr(Spy, "adapt", adapt)
     assert prequential(Spy(), *NUMBERED, block_size=4).summary().seconds["spy"] == pytest.approx(2)
 

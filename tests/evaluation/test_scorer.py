@@ -130,3 +130,16 @@ class TestByTime:
         model = GaussianNB().fit(self.frame.drop(columns="when"), y)
         scorer = prequential_scorer("roc_auc", time="when", period="1D", label_time="known")
         assert scorer(model, self.frame.assign(known=self.known), y) > 0.85
+
+    def test_the_index_may_be_the_time(self):
+        frame = self.frame.set_index(self.when.dt.floor("D").rename("day")).drop(columns="when")
+        found = [
+            cross_val_score(self.model, frame, y, cv=TimeSeriesSplit(2), scoring=scoring)
+            for scoring in (prequential_scorer(time=t, period="1D") for t in (frame.index, "day"))
+        ]
+        assert found[0].tolist() == found[1].tolist()
+
+    def test_times_that_cannot_be_matched_to_a_fold_are_explained(self):
+        scorer = prequential_scorer(time=self.when.to_numpy(), period="1D")
+        with pytest.raises(ValueError, match="cannot tell which of 900 times"):
+            scorer(GaussianNB().fit(X, y), X[600:], y[600:])

@@ -12,8 +12,8 @@ from scipy import sparse
 from sklearn.metrics import average_precision_score
 from sklearn.naive_bayes import GaussianNB
 
-from skstream_ep import SlidingWindowClassifier, precision_at, prequential
-from skstream_ep.evaluation import _label_queue, _reader
+from skstream_ep import HoeffdingTreeClassifier, SlidingWindowClassifier, precision_at, prequential
+from skstream_ep.evaluation import _label_queue, _reader, _schedule, _scoreboard
 from tests.evaluation.doubles import Parrot, Spy
 
 
@@ -77,9 +77,9 @@ def test_a_period_is_predicted_from_exactly_the_labels_that_had_arrived(
     assert arrival[learned].is_monotonic_increasing
 
 
-@pytest.mark.parametrize("small_rows", [1, 6, 8192])
-def test_waiting_rows_keep_their_order_however_they_are_merged(monkeypatch, small_rows):
-    monkeypatch.setattr(_label_queue, "_SMALL_ROWS", small_rows)
+@pytest.mark.parametrize("ratio", [0, 4, 10**6])
+def test_waiting_rows_keep_their_order_however_they_are_merged(monkeypatch, ratio):
+    monkeypatch.setattr(_label_queue, "_MERGE_RATIO", ratio)
     rows = np.arange(2000)
     known = rows + np.random.default_rng(0).integers(900, size=2000)
     blocks = in_pieces(rows[:, None], rows % 2, 20)
@@ -298,3 +298,61 @@ def test_the_first_row_out_of_order_is_named(size):
 def test_bad_times_are_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         prequential(Spy(), *events(n_rows=50), **{"time": "when", "period": "1D", **options})
+
+
+@pytest.mark.parametrize(
+    ("zone", "day", "period"),
+    [
+        ("Pacific/Apia", "2011-12-28", "1D"),  # 30 December was skipped
+        ("Pacific/Apia", "2011-12-28", "6h"),
+        ("Australia/Lord_Howe", "2023-09-30", "2h"),  # 2:00 became 2:30
+        ("Antarctica/Troll", "2023-03-25", "90min"),  # 1:00 became 3:00
+        ("America/Sao_Paulo", "2018-11-03", "1D"),  # midnight was skipped
+    ],
+)
+def test_a_period_begins_with_its_first_moment_however_far_the_clocks_jump(zone, day, period):
+    times = pd.date_range(day, periods=400, freq="15min", tz=zone)
+    expected = times.to_series().groupby(times.tz_localize(None).floor(period)).transform("first")
+    assert starts_of(times, period) == expected.tolist()
+
+
+def test_pandas_periods_and_offsets_are_understood():
+    days, rows = pd.period_range("2024-01-01", periods=5, freq="D"), np.arange(5)
+    for delay, first in [(pd.offsets.Day(2), 2), (None, 1)]:
+        result = prequential(Spy(), rows[:, None], rows % 2, time=days, period="1D", delay=delay)
+        assert result.per_block().time[0] == days[first].start_time
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_dates_are_kept_from_scikit_learns_classifiers_alone(convert):
+    X, y = events(zone="Asia/Tokyo", n_rows=200)
+    table, options = convert(X.drop(columns="known")), {"time": "when", "period": "1D"}
+    result = prequential([GaussianNB(), HoeffdingTreeClassifier()], table, y, **options)
+    alone = prequential(GaussianNB(), X[["row"]], y, time=X.when, period="1D")
+    assert result.summary().log_loss.iloc[0] == alone.summary().log_loss.iloc[0]
+    assert result.feature_importances("gaussiannb").index.tolist() == ["row"]
+    assert "when" in result.models["hoeffdingtree"].feature_names_in_
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_how_the_work_is_batched_changes_nothing(monkeypatch, seed):
+    X, y = events(seed, n_rows=300)
+    rng = np.random.default_rng(seed)
+    y = np.where(rng.random(300) < 0.3 * (seed % 2), np.nan, y + (X.row > 200) * (seed % 3 == 0))
+    options = [
+        {"period": "6h", "label_time": "known"},
+        {"block_size": 7, "delay": 30},
+        {"block_size": 4, "delay": "0D"},
+    ][seed // 2]
+
+    def scores(*stream):
+        model, metrics = HoeffdingTreeClassifier(), [precision_at(3)]
+        result = prequential(model, *stream, time="when", metrics=metrics, **options)
+        return result.summary().iloc[:, :-2], result.per_block().iloc[:, :-1]
+
+    expected = scores(X, y)
+    monkeypatch.setattr(_schedule, "_STRETCH_SCORES", 40)
+    monkeypatch.setattr(_scoreboard, "_BATCH_BLOCKS", 10**6 if seed % 3 == 0 else 3)
+    for found in scores(X, y), scores(in_pieces(X, y, 11)):
+        assert_frame_equal(found[0], expected[0])
+        assert_frame_equal(found[1], expected[1])
