@@ -1,4 +1,4 @@
-"""What each expert of MultiHorizonClassifier contributes, and what its parameters buy."""
+"""What each expert of MultiHorizonClassifier contributes, and how it does on rare classes."""
 
 from functools import partial
 from pathlib import Path
@@ -9,20 +9,22 @@ from experiments.runner import Experiment
 from skstream_ep import MultiHorizonClassifier, prequential
 from skstream_ep.streams import LED, RBF, Agrawal, ConceptSequence, Hyperplane, Imbalanced
 
-REAL = ["electricity", "bank_marketing", "covertype", "kdd99"]
-EXPERTS = [
-    "long_forest",
-    "recent_leaves",
-    "concept_forest",
-    "concept_linear",
-    "network",
-    "additive",
-    "short_linear",
-    "neighbours",
-]
+REAL = ["electricity", "covertype"]
+GROUPS = {
+    "long memory": ["boosted", "long_additive", "long_network"],
+    "long forest": ["long_forest", "recent_leaves"],
+    "concept_forest": ["concept_forest"],
+    "network": ["network"],
+    "additive": ["additive"],
+    "short_linear": ["short_linear"],
+}
+EXPERTS = [name for group in GROUPS.values() for name in group]
 SETTINGS = {
     "default": {},
-    **{f"no {left}": {"experts": [name for name in EXPERTS if name != left]} for left in EXPERTS},
+    **{
+        f"no {title}": {"experts": [name for name in EXPERTS if name not in group]}
+        for title, group in GROUPS.items()
+    },
     "budget=0.25": {"budget": 0.25},
     "budget=3": {"budget": 3},
     "balanced": {"class_weight": "balanced"},

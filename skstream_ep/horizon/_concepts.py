@@ -20,6 +20,8 @@ ALARM = 4.5  # standard errors
 MIN_RISE = 0.015
 MAX_ARCHIVED = 6
 MAX_SPELLS = 24
+SHARP = 1.5  # times the loss before it, in a change that may be foreseen
+REGULARITY = 0.03  # the share by which two spells of the same length may differ
 YOUNG_ROWS = 1000  # until then a new concept may still be given up for an archived one
 TRIAL_ROWS = 256
 
@@ -91,6 +93,7 @@ class Spell(NamedTuple):
 
     concept: int
     n_rows: int
+    ended_sharply: bool
 
 
 class ConceptStore:
@@ -107,7 +110,11 @@ class ConceptStore:
     ) -> None:
         """Put the concept away after its `n_rows`; go on with one that suits `rows`, or a new one."""
         left, self.n_changes = self.present, self.n_changes + 1
-        self.spells = append_bounded(self.spells, Spell(left.number, n_rows), limit=MAX_SPELLS)
+        self.spells = append_bounded(
+            self.spells,
+            Spell(left.number, n_rows, change.loss_after > SHARP * change.loss_before),
+            limit=MAX_SPELLS,
+        )
         loss = left.loss(rows)
         recalled = self._recall(rows, min(loss, (loss + change.loss_before) / 2))
         self.present = recalled or ConceptModels(
@@ -133,18 +140,19 @@ class ConceptStore:
         """The concept that is due within the next rows, if any, and its share of them.
 
         One is due only where concepts take turns like clockwork: the present one's last spell was
-        as long as another, to within half of `n_next`, and it has now lasted about that long again.
+        as long as another, both ended sharply, and it has now lasted about that long again.
         """
-        own = [
-            i for i, spell in enumerate(self.spells[:-1]) if spell.concept == self.present.number
-        ]
+        number = self.present.number
+        own = [at for at, spell in enumerate(self.spells[:-1]) if spell.concept == number]
         if not own:
             return None, 0.0
-        length, following = self.spells[own[-1]].n_rows, self.spells[own[-1] + 1].concept
-        other = self.spells[own[-2] if len(own) > 1 else -1].n_rows
-        share = (n_since + n_next - length) / n_next
-        if abs(length - other) > n_next / 2 or length < 2 * n_next or not 0 < share < 1.5:
+        last, other = self.spells[own[-1]], self.spells[own[-2] if len(own) > 1 else -1]
+        leeway = min(n_next / 2, REGULARITY * last.n_rows + 2 * GROUP_ROWS)
+        is_regular = abs(last.n_rows - other.n_rows) <= leeway and last.n_rows >= 2 * n_next
+        share = (n_since + n_next - last.n_rows) / n_next
+        if not (is_regular and last.ended_sharply and other.ended_sharply and 0 < share < 1.5):
             return None, 0.0
+        following = self.spells[own[-1] + 1].concept
         return next((each for each in self.archive if each.number == following), None), min(
             share, 1
         )

@@ -24,6 +24,7 @@ MIN_SHOCK, FULL_SHOCK = (
 )  # losses, over that of a guess, that overrule none and all of a record
 MIN_WORTH = 0.002  # the share of the loss that the long memory must save, to earn its time
 RARE_SHARE = 0.015  # below it, a short memory holds too few rows of the other classes
+FRESH_AFTER_CHANGE = ("concept_forest", "network", "short_linear")
 SAY_HALF_LIFE = 2000  # rows, of the mean weights by which experts are given time to train
 
 
@@ -62,13 +63,13 @@ class PooledExperts:
         notes: Notes = {}
         opinions, base = self._opinions(X, notes), self.shares.base
         _last_predicted[self] = Predicted(X.tobytes(), opinions, notes)
-        proba = self.near.proba(opinions, base)
+        proba = self.panel.anticipated(X, self.near.proba(opinions, base))
         if lag is not None and len(self.long):
             proba += lag / (lag + HALF_LAG) * (self.far.proba(opinions[self.long], base) - proba)
         if share := self._burst_share():
             votes = notes["long_forest"]
             proba += share * (votes / votes.sum(axis=0) - proba)
-        return self.panel.anticipated(X, proba)
+        return proba
 
     def learn(self, block: Block, context: Context, rng: np.random.Generator) -> Change | None:
         """Test the experts on the rows, refit the pools, and only then let the experts learn."""
@@ -95,7 +96,14 @@ class PooledExperts:
         if self.panel.long_memory.is_resting:  # it repeats the forest, so its say is the forest's
             by_name["long_forest"] += sum(by_name[name] for name in LongMemory.names)
         self.panel.learn(
-            block, notes, change, by_name, self._long_memory_earns(context), context, rng
+            block,
+            notes,
+            change,
+            by_name,
+            self.shares.shares(),
+            self._long_memory_earns(context),
+            context,
+            rng,
         )
         return change
 
@@ -117,7 +125,7 @@ class PooledExperts:
         shares = np.bincount(labels) / len(labels)
         shock = change.loss_after / ((1 - min(shares @ shares, base @ base)) / 2 + 1e-9)
         share = np.interp(shock, [MIN_SHOCK, FULL_SHOCK], [0, 1 - self.shares.burstiness])
-        is_new = np.array([EXPERTS[name].horizon in ("concept", "short") for name in self.names])
+        is_new = np.array([name in FRESH_AFTER_CHANGE for name in self.names])
         if is_new.any():
             weights = is_new * (self.near.weights + self.near.prior)
             self.near.lean(weights / min(weights.sum(), 1), share)

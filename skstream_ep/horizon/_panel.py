@@ -17,6 +17,7 @@ from skstream_ep.horizon.experts.inputs import SCALE_SAMPLE, Inputs
 from skstream_ep.horizon.experts.linear import Linear
 from skstream_ep.horizon.experts.long_memory import LongMemory
 from skstream_ep.horizon.experts.memory import Memory
+from skstream_ep.horizon.experts.neighbours import Neighbours
 from skstream_ep.horizon.experts.network import Network
 
 
@@ -34,6 +35,7 @@ EXPERTS = {
     "long_network": Seat("long", 0.04, 0.1),
     "long_forest": Seat("long", 0.06, 0.15),
     "recent_leaves": Seat("middle", 0.14),
+    "neighbours": Seat("short", 0.03),
     "concept_forest": Seat("concept", 0.18),
     "network": Seat("concept", 0.2),
     "additive": Seat("middle", 0.06),
@@ -54,7 +56,7 @@ class Panel:
         self.width, self.budget = 0, budget
         self.long = LongForest(Memory(window, 0, keeps_rare=True), budget, rng)
         self.concepts = ConceptStore(ConceptModels(self._concept_forest(rng), Network(budget)))
-        self.others = [Linear(), Additive(0)]
+        self.others = [Linear(), Additive(0), Neighbours()]
         self.long_memory = LongMemory(window, budget)
         self.inputs = Inputs()
         self.n_classes = self.rescale_at = self.changed_at = self.step_rows = 0
@@ -91,6 +93,7 @@ class Panel:
         notes: Notes,
         change: Change | None,
         say: dict[str, float],
+        class_shares: np.ndarray,
         earns: bool,
         context: Context,
         rng: np.random.Generator,
@@ -122,6 +125,8 @@ class Panel:
             is_switched=is_switched,
             n_since_change=self.window.n_seen - self.changed_at,
             say=say,
+            class_shares=class_shares,
+            importances=self.long.trees.importances(),
             long_memory_earns=earns,
             context=context,
             seed=int(rng.integers(2**62)),

@@ -7,7 +7,7 @@ from skstream_ep._utils.maths import softmax
 
 # The record's half-life is some blocks, since rows of one block tell much the same, within bounds.
 HALF_LIFE_BLOCKS, MIN_HALF_LIFE, HALF_LIFE = 7, 1000, 4000
-RARE = 0.2  # where the other classes have less than this share, the half-life is stretched
+RARE = 0.2  # where the other classes have less than this share, the record is longer, and trusts all rows
 MAX_WEIGHT = 3.0  # where classes are separable, the best weights would grow without end
 LEAN_HALF_LIFE = 400  # rows
 LEAST_LOSS = 200.0  # a record with less is too short to show what an expert is worth
@@ -87,13 +87,18 @@ class Pool:
         scores = _scores(self.weights, logs)
         self.lean_share *= 0.5 ** (n_rows / LEAN_HALF_LIFE)
         half_lives = max(n_rows / HALF_LIFE, min(1 / HALF_LIFE_BLOCKS, n_rows / MIN_HALF_LIFE))
-        kept = 0.5 ** (half_lives * min((1 - shares.max()) / RARE, 1))
+        evenness = min((1 - shares.max()) / RARE, 1)
+        kept = 0.5 ** (half_lives * evenness)
         proba = self.calibration.learn(scores, shares, y, weight, kept)
         product = softmax(scores + np.log(shares)[:, None], 0)
         right = product.take(truth)
         self.loss = max(kept * self.loss - weight @ np.log(proba.take(truth)), LEAST_LOSS)
         # Rows that surprise the pool are mostly noise or sudden drift, and say little of merit.
-        weight = weight * right / (right + self.outlier * np.minimum(shares, 1 - shares)[y] + 1e-9)
+        weight = (
+            weight
+            * right
+            / (right + evenness * self.outlier * np.minimum(shares, 1 - shares)[y] + 1e-9)
+        )
         logs -= np.einsum("ekn,kn->en", logs, product)[:, None]
         centred = logs.reshape(n_experts, -1)
         ascent = centred.take(truth, axis=1) @ weight

@@ -54,7 +54,7 @@ class MultiHorizonClassifier(BlockClassifier):
     experts : list of str, default=None
         The experts that get a say, for finding what each contributes: any of "boosted",
         "long_additive", "long_network", "long_forest", "recent_leaves", "concept_forest",
-        "network", "additive" and "short_linear". None means all.
+        "network", "additive", "neighbours" and "short_linear". None means all.
     block_size : int, default=None
         The rows in a block. With None each `partial_fit` call is one, and calls of under 100
         rows are gathered.

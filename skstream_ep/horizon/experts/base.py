@@ -50,6 +50,8 @@ class Update(NamedTuple):
     is_switched: bool  # whether the concept has just changed
     n_since_change: int
     say: dict[str, float]  # each name's recent share of the pool's weight
+    class_shares: np.ndarray
+    importances: np.ndarray  # of the features, in the long forest
     long_memory_earns: bool  # its time
     context: Context
     seed: int
