@@ -21,7 +21,7 @@ REPAID_OVER = 50  # alerts, over which a surplus or a shortfall is made good
 MAX_CORRECTION = 2.5  # of the log odds of an alert; where alerts come in bursts, less is too little
 ANCHOR_ALERTS = 20  # expected among the anchors
 MIN_ANCHORS, MAX_ANCHORS = 500, 10_000
-ANCHOR_LIFE = 50  # anchors are replaced after so many times their number of rows
+ANCHOR_LIFE = 10  # anchors are replaced after so many times their number of rows
 ANCHORS_PER_ROW, ANCHORS_PER_CALL = 2, 50  # that may be scored, which bounds their cost
 
 Scorer = Callable[[Any], np.ndarray | None]
