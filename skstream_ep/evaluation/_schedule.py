@@ -18,7 +18,7 @@ from skstream_ep.evaluation._reader import StreamReader
 from skstream_ep.evaluation._rows import StreamRows
 
 _MAX_MARKS = 2**17
-_STRETCH_SCORES = 2**19  # rows times classes, since a stretch's predictions are held in memory
+_STRETCH_SCORES = 2**18  # rows times classes, since a stretch's predictions are held in memory
 
 
 class PredictStep(NamedTuple):

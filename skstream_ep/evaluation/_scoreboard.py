@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -16,7 +17,7 @@ from skstream_ep.evaluation._schedule import ScoreStep
 from skstream_ep.evaluation._score_sheet import ModelScores, ScoreSheet
 from skstream_ep.evaluation.metrics import BASELINES, STANDARD
 
-_BATCH_BLOCKS = 4096
+_BATCH_SCORES, _BATCH_BLOCKS = 2**17, 4096
 
 
 class Scoreboard:
@@ -40,7 +41,7 @@ class Scoreboard:
         self._n_waiting += len(step.truth)
         n_scores = self._n_waiting * len(self._reader.labels.codes)
         n_blocks = max(len(self._steps), len(self.predictions))
-        if n_scores > _ranking.MAX_EXACT_SCORES or n_blocks >= _BATCH_BLOCKS:
+        if n_scores >= _BATCH_SCORES or n_blocks >= _BATCH_BLOCKS:
             self._score_batch(is_last=False)
 
     def close(self) -> tuple[dict[str, ModelScores], Any]:
@@ -91,7 +92,7 @@ class Scoreboard:
 
         labels, positive = self._reader.labels, self._positive()
         # Ranking is most of the work, so other classes are ranked only if they may yet count.
-        is_certain = positive is not None and (is_last or self._protocol.pos_label is not None)
+        is_certain = positive is not None and (is_last or self._knows_positive)
         ranked = [code for code in range(n_classes) if code == positive or not is_certain]
         for name, said in coded.items():
             sheet, has_proba = self._sheets[name], self._learners[name].has_proba
@@ -157,6 +158,14 @@ class Scoreboard:
         self._n_learned, self._last_learned = known[-1].copy(), codes[-1]
         known[~known.any(axis=1)] = 1
         return (known / known.sum(axis=1, keepdims=True))[:-1], codes[cuts]
+
+    @cached_property
+    def _knows_positive(self) -> bool:
+        """Whether no later row can change which class is the positive one."""
+        if self._protocol.pos_label is not None:
+            return True
+        known = self._reader.known_classes()
+        return known is not None and len(known) == 2 and not {1, "1"}.isdisjoint(known)
 
     def _positive(self) -> int | None:
         codes = self._reader.labels.codes

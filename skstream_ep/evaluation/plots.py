@@ -135,10 +135,9 @@ def _one_line(kind: str, table: pd.DataFrame) -> tuple[Any, Any]:
     if kind == "roc":
         grid = np.unique(np.r_[0, np.geomspace(1e-4, 1, 100), np.linspace(0, 1, 101)])
         lines = [np.interp(grid, np.r_[0, rows[x]], np.r_[0, rows[y]]) for rows in by_class]
-    else:  # precision holds in steps, as average precision counts it
-        grid = np.linspace(0.002, 1, 250)
-        lines = [rows[y].to_numpy()[rows[x].searchsorted(grid)] for rows in by_class]
-    return grid, np.mean(lines, axis=0)
+        return np.r_[0, grid], np.r_[0, np.mean(lines, axis=0)]
+    grid = np.linspace(0.002, 1, 250)  # precision holds in steps, as average precision counts it
+    return grid, np.mean([rows[y].to_numpy()[rows[x].searchsorted(grid)] for rows in by_class], 0)
 
 
 def _stretch_small_shares(ax: Any) -> None:

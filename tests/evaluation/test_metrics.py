@@ -297,3 +297,19 @@ def test_the_alert_curve_has_each_budget_that_was_asked_for():
     result = prequential(Parrot(), *scored(2000, share=0.5), metrics=precision_at(25))
     point = result.curve("alerts").set_index("budget").loc[25]
     assert point.precision == pytest.approx(result.summary().precision_at_25["parrot"])
+
+
+@pytest.mark.parametrize("late", [[0, 1], [0, 2], ["a", "b"]])
+def test_every_class_that_may_yet_be_positive_is_ranked(monkeypatch, late):
+    """The rarer class changes, or a third comes, long after the first batch was scored."""
+    monkeypatch.setattr(_scoreboard, "_BATCH_BLOCKS", 2)
+    X, y = RBF().take(3000)
+    names = np.array(["a", "b"] if "a" in late else [0, 1])
+    y = np.r_[names[y[:600] * (X[:600, 0] > 0.5)], np.array(late)[y[600:] | (X[600:, 0] > 0.3)]]
+    stream, blocks = zip(np.split(X, 30), np.split(y, 30), strict=True), []
+    result = prequential({"m": HoeffdingTreeClassifier()}, stream, on_block=blocks.append)
+    classes = result.classes
+    proba = np.concatenate([widened(b.probabilities["m"][1], len(classes)) for b in blocks[1:]])
+    counted = [j for j, label in enumerate(classes) if result.pos_label in (None, label)]
+    expected = [metrics.roc_auc_score(y[100:] == classes[j], proba[:, j]) for j in counted]
+    assert result.summary().roc_auc["m"] == pytest.approx(np.mean(expected))
