@@ -82,7 +82,7 @@ def cut_for_labels(rows: ScoredRows, precision: float | None, metric: Any) -> Cu
 
 
 def cut_for_precision(scores: np.ndarray, is_positive: np.ndarray, precision: float) -> Cut:
-    """The lowest cut whose precision, less one standard error and one row, is enough; else no alerts.
+    """The cut that catches most with enough precision, less a standard error and one row.
 
     Without the margin, the cut would be one at which the rows happened to be lucky.
     """

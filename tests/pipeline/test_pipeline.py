@@ -107,7 +107,7 @@ def test_it_predicts_after_every_row(step):
 
 
 def test_a_draft_without_transformers_answers_by_class_shares():
-    pipeline = chain(PCA(4), SGDClassifier(loss="log_loss"))
+    pipeline = chain(PCA(4), SGDClassifier(loss="log_loss", alpha=0.01, random_state=0))
     pipeline.partial_fit(X[:3], ["b", "b", "a"], classes=["a", "b"])
     assert pipeline.predict(X[:2]).tolist() == ["b", "b"]
     assert_allclose(np.exp(pipeline.predict_log_proba(X[:1])), [[1 / 3, 2 / 3]])
@@ -407,14 +407,17 @@ def test_stream_features_learn_late_identifiers_without_leaking(is_nested):
         (rng.random(8000) < 0.5, 0.45, 0.55),
     ]:
         result = prequential(
-            {"m": chain(clone(step), AWEClassifier())}, frame, labels, block_size=250
+            {"m": chain(clone(step), AWEClassifier(random_state=0))}, frame, labels, block_size=250
         )
         assert low < result.summary().accuracy["m"] < high
 
 
 def test_sparse_output_stays_sparse_for_a_classifier_that_takes_it():
     texts, labels = ["good fine", "bad poor"] * 150, [1, 0] * 150
-    for last in [MultiHorizonClassifier(), ThresholdClassifier(MultiHorizonClassifier())]:
+    for last in [
+        MultiHorizonClassifier(random_state=0),
+        ThresholdClassifier(MultiHorizonClassifier(random_state=0)),
+    ]:
         pipeline = learn_in_calls(chain(HashingVectorizer(), last), texts, labels, 150)
         assert pipeline.predict(["fine good", "poor bad"]).tolist() == [1, 0]
         assert pipeline[-1].n_features_in_ == 2**20
