@@ -307,3 +307,21 @@ def test_each_parameter_has_an_effect(kind):
     for name in parameters.keys() & OTHER_VALUES.keys():
         changed = make(kind, **{**base, name: OTHER_VALUES[name]}).fit(X, y)
         assert not np.array_equal(changed.predict_proba(X), expected), name
+
+
+def test_a_replaced_tree_keeps_its_patch():
+    X, y = flipping(3000, 2000)
+    model = make(ep.StreamingRandomPatchesClassifier, max_features=2).fit(X[:3000], y[:3000])
+    before = [tree.feature_importances_ > 0 for tree in model.estimators_]
+    after = [
+        tree.feature_importances_ > 0 for tree in model.partial_fit(X[3000:], y[3000:]).estimators_
+    ]
+    assert any(row >= 3000 for row in model.drift_points_)
+    assert np.logical_or(before, after).sum(axis=1).max() == 2
+
+
+def test_lim_att_does_not_grow_on_a_column_of_noise():
+    rng = np.random.default_rng(0)
+    X = rng.random((30_000, 2))
+    noise, signal = ep.LimAttClassifier().fit(X, X[:, 1] > 0.5).estimators_
+    assert noise.n_nodes_ == 1 < signal.n_nodes_

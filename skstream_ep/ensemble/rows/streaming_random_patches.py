@@ -23,7 +23,7 @@ class StreamingRandomPatchesClassifier(RowEnsemble):
     n_estimators : int, default=10
         The number of trees.
     max_features : int, float, "sqrt" or None, default=0.6
-        The number or share of features that each tree draws at random. None is all.
+        The number or share of features that each member draws, once. None is all.
     poisson_rate : float, default=6
         How many times a tree learns a row, on average.
     warning_delta : float, default=1e-4

@@ -35,7 +35,7 @@ from skstream_ep.trees.incremental.forest import (
     workspace,
 )
 from skstream_ep.trees.incremental.forgetting import without_categories
-from skstream_ep.trees.incremental.growth import add_votes, draw_subsets
+from skstream_ep.trees.incremental.growth import add_votes, draw_patch
 from skstream_ep.trees.incremental.memory import layout, make_room, with_room_for
 
 ONE_VOTE = np.ones(1)
@@ -123,7 +123,10 @@ class EngineClassifier(StreamClassifier):
         for index, forest in enumerate(self._forests if rule != SUBSET_FIXED else ()):
             forest.state["key"] = new_keys(1, self._seed, index, 1)
             if rule == SUBSET_PER_TREE:
-                draw_subsets(forest.state, n_features, forest.subsets)
+                # For good: if a replaced tree drew again, all would end on features that tell
+                # nothing, since an error at chance never rises.
+                draw_patch(forest.state, n_features, forest.subsets[0])
+                forest.subsets[1:] = forest.subsets[0]
 
     def _limit_memory(self, megabytes: float) -> None:
         """Act as a block ensemble's member, which may use at most this many MiB."""
@@ -242,4 +245,5 @@ def _n_watched(max_features: float | str | None, n_features: int) -> int:
         return min(round(math.sqrt(n_features)) + 1, n_features)
     if isinstance(max_features, Integral):
         return min(int(max_features), n_features)
-    return max(round(max_features * n_features), 1)
+    # One feature of two leaves no choice, so a share over a half takes both.
+    return 2 if n_features == 2 and max_features > 0.5 else max(round(max_features * n_features), 1)

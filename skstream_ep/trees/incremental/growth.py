@@ -9,7 +9,6 @@ from skstream_ep.trees.incremental.forest import (
     BATCH_ROWS,
     MAX_ROUTED,
     SUBSET_PER_LEAF,
-    SUBSET_PER_TREE,
     UNSTARTED,
     Forest,
     has_room,
@@ -53,9 +52,8 @@ def _draw_subset(state: np.void, n_features: int, subset: np.ndarray) -> None:
 
 
 @kernel
-def draw_subsets(state: np.ndarray, n_features: int, subsets: np.ndarray) -> None:
-    for tree in range(len(subsets)):
-        _draw_subset(state[0], n_features, subsets[tree])
+def draw_patch(state: np.ndarray, n_features: int, subset: np.ndarray) -> None:
+    _draw_subset(state[0], n_features, subset)
 
 
 @inner_kernel
@@ -63,8 +61,6 @@ def replant(forest: Forest, work: np.void, tree: int) -> None:
     """Replace a tree by one empty leaf."""
     forest.roots[tree] = new_leaves(forest, 1)
     work["routed_until"][tree % MAX_ROUTED] = 0
-    if forest.state[0]["subset_rule"] == SUBSET_PER_TREE:
-        _draw_subset(forest.state[0], len(forest.widths), forest.subsets[tree])
 
 
 @inlined_kernel
@@ -72,8 +68,6 @@ def promote(forest: Forest, work: np.void, spare: int, tree: int) -> None:
     """Put a spare tree in the place of another. The spare must then be replanted."""
     forest.roots[tree] = forest.roots[spare]
     work["routed_until"][tree % MAX_ROUTED] = 0
-    for i in range(forest.subsets.shape[1]):
-        forest.subsets[tree, i] = forest.subsets[spare, i]
 
 
 @inner_kernel

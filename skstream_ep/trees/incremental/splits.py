@@ -15,6 +15,7 @@ from skstream_ep.trees.incremental.leaves import total
 from skstream_ep.trees.nodes import LEAF
 
 MIN_GAIN = 1e-5
+NOISE_GAIN = 5.0  # times classes over rows; a feature of noise rarely gains more
 MAX_WAIT = 0.25  # a leaf far from splitting waits until it has grown by this share
 TRACE = 1e-12  # of a parent's counts, which answers for a branch that no row has taken
 
@@ -65,6 +66,9 @@ def split_if_clear(forest: Forest, work: np.void, at: Index, evidence: float) ->
     weight, wait = record["weight"], 0.0
     if scale > 0:
         i, start, gain, second_gain = best_feature(forest, work, slot)
+        # A lone feature has no rival to beat, so it must beat what noise would gain.
+        if state["n_watched"] == 1 and gain * weight < NOISE_GAIN * forest.counts.shape[1]:
+            i = -1
         bound = max(gain - second_gain, state["tie_threshold"])  # at which it would split
         lacking = scale / (bound * bound) - evidence
         lacking -= (total(forest.counts[at]) - weight) * state["counts_inherited"]
