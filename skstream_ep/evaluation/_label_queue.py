@@ -43,7 +43,7 @@ class LabelQueue:
             if 4 * len(rows) < n_copied:  # a slice would keep the learned rows in memory
                 rows, n_copied = rows.take(np.arange(len(rows))), len(rows)
             self._hold(rows, n_copied)
-        return _merged(due) if due else None
+        return _merged(due) if len(due) > 1 else next(iter(due), None)
 
     def _hold(self, rows: StreamRows, n_copied: int) -> None:
         heappush(self._heap, (rows.arrival.item(0), next(self._numbers), rows, n_copied))
