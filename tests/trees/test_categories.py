@@ -109,3 +109,9 @@ def test_a_forgotten_code_is_like_one_never_seen(splits, max_features):
     kept, forgotten, unseen = tree._proba(np.array([[0.0, 4, 0], [0, 2, 0], [0, 7, 0]]))
     np.testing.assert_allclose(forgotten, unseen)
     assert kept[tree._labels.learn([True], None)[1][0]] > 0.8
+
+
+def test_a_forest_does_not_shatter_on_noise_while_identifiers_turn_over():
+    X, y = turnover_stream(4000, n_replaced=20)
+    scores = accuracy_by_block(make(ep.StreamingRandomPatchesClassifier, n_estimators=2), X, y)
+    assert scores[-50:].mean() > 0.77  # 0.8 is the most, since 40% of the rows have new values

@@ -252,8 +252,8 @@ def _fill_bins(
         store(per_bin, (i,), where(span > 0, N_BINS / span, 0))
     for label in range(len(bins)):
         for i in range(bins.shape[1]):
-            for place in range(N_BINS + 1):
-                bins[label, i, place] = 0
+            for k in range(N_BINS + 1):
+                bins[label, i, k] = 0
     position, oldest = forest.slots[slot]["newest_row"], max(ring.oldest, n_rows - len(ring.rows))
     while position >= oldest:
         values, stored = ring.X[position % len(ring.rows)], ring.rows[position % len(ring.rows)]

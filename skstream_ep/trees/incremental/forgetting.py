@@ -6,13 +6,14 @@ from skstream_ep._data.block import StaleCodes
 from skstream_ep.trees.incremental.forest import COUNT, UNSTARTED, Forest
 from skstream_ep.trees.incremental.lanes import LANES
 from skstream_ep.trees.incremental.memory import cells_and_features, live_part, make_room
-from skstream_ep.trees.incremental.splits import TRACE
-from skstream_ep.trees.nodes import LEAF, children
+from skstream_ep.trees.incremental.splits import NOISE_GAIN, TRACE
+from skstream_ep.trees.nodes import LEAF, children, sum_subtrees
 
 
 def without_categories(forest: Forest, stale: StaleCodes) -> Forest:
     """A copy of the forest in which these codes are as if never seen."""
     forest = live_part(forest)
+    _prune_noise(forest, list(stale))
     cells, features = cells_and_features(forest)
     widths = forest.widths[features]
     starts = widths.cumsum(axis=1) - widths
@@ -30,6 +31,25 @@ def without_categories(forest: Forest, stale: StaleCodes) -> Forest:
         if is_binary.any():
             _shrink_sets(forest, splits[is_binary], codes)
     return make_room(forest)
+
+
+def _prune_noise(forest: Forest, columns: list[int]) -> None:
+    """Make a leaf of each subtree in which these columns tell and the others' splits are noise.
+
+    Such splits would outlive the categories and pile up, until no leaf could learn a new one.
+    """
+    nodes, classes = forest.nodes, forest.classes
+    is_own = np.isin(nodes["feature"], columns)
+    is_other = ~is_own & (nodes["feature"] != LEAF)
+    row_weight = classes["squared_weight"].sum() / max(classes["weight"].sum(), 1e-300)
+    noise = NOISE_GAIN * forest.counts.shape[1] * row_weight
+    excess = np.column_stack(
+        [is_own * (nodes["gain"] - noise), is_other * (nodes["gain"] - noise / 2)]
+    )
+    excess = excess.astype(np.float64)
+    sum_subtrees(nodes, excess, True)
+    pruned = is_other & (excess[:, 0] > 0) & (excess[:, 1] < 0)
+    nodes["feature"][pruned], nodes["slot"][pruned] = LEAF, UNSTARTED
 
 
 def _shrink_sets(forest: Forest, splits: np.ndarray, codes: np.ndarray) -> None:

@@ -55,6 +55,22 @@ def is_due(forest: Forest, at: Index) -> bool:
     return slot >= 0 and forest.slots[slot]["weight"] >= forest.slots[slot]["next_attempt"]
 
 
+@inlined_kernel
+def _may_be_noise(forest: Forest, slot: Index, gain: float, scale: float) -> bool:
+    """Whether noise could gain as much, in the two cases where the bound does not guard enough.
+
+    A lone feature has no rival to lead. And beside a column of over 64 categories, repeated rows
+    would pass the bound and part the rows before any category had enough of them.
+    """
+    state, weight, squares = forest.state[0], forest.slots[slot]["weight"], 0.0
+    for label in range(forest.classes.shape[1]):
+        squares += forest.classes[slot, label]["squared_weight"]
+    n_rows, tie = weight * weight / squares, state["tie_threshold"]
+    is_early = (forest.category_sets.shape[1] > 1) & (n_rows * tie * tie < scale)
+    is_slight = gain * n_rows < NOISE_GAIN * forest.counts.shape[1]
+    return is_slight & (is_early | (state["n_watched"] == 1))
+
+
 @inner_kernel
 def split_if_clear(forest: Forest, work: np.void, at: Index, evidence: float) -> bool:
     """Split if the best feature leads by more than the bound, or the bound is below a tie.
@@ -66,8 +82,7 @@ def split_if_clear(forest: Forest, work: np.void, at: Index, evidence: float) ->
     weight, wait = record["weight"], 0.0
     if scale > 0:
         i, start, gain, second_gain = best_feature(forest, work, slot)
-        # A lone feature has no rival to beat, so it must beat what noise would gain.
-        if state["n_watched"] == 1 and gain * weight < NOISE_GAIN * forest.counts.shape[1]:
+        if _may_be_noise(forest, slot, gain, scale):
             i = -1
         bound = max(gain - second_gain, state["tie_threshold"])  # at which it would split
         lacking = scale / (bound * bound) - evidence
