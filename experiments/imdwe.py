@@ -4,6 +4,7 @@ from functools import partial
 from time import process_time
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import roc_curve
 
@@ -14,6 +15,7 @@ from skstream_ep import (
     C45Classifier,
     DWMILClassifier,
     IMDWEClassifier,
+    MultiHorizonClassifier,
     prequential,
 )
 from skstream_ep.streams import SEA, Agrawal, ConceptSequence, Hyperplane, Imbalanced
@@ -25,8 +27,13 @@ MODELS = {
     "DWMIL": DWMILClassifier(),
     "ACDWM": ACDWMClassifier(),
 }
+CHOICES = {
+    "default": MultiHorizonClassifier(),
+    "balanced": MultiHorizonClassifier(class_weight="balanced"),
+    "IMDWE": IMDWEClassifier(),
+}
 REAL_BLOCK_SIZES = {"bank_marketing": 500, "ozone": 100}
-METRICS = ["accuracy", "precision", "recall", "f1", "g_mean", "roc_auc"]
+METRICS = ["accuracy", "precision", "recall", "f1", "g_mean", "roc_auc", "average_precision"]
 BETAS = [0.5, 1, 2, 5]  # how many times as much recall counts as precision
 FALSE_ALARM_RATES = np.linspace(0, 1, 201)
 
@@ -41,7 +48,7 @@ def drifting(stream, n_rows, seed):
 
 
 def scores(model, X, y, block_size, seed):
-    estimator = MODELS[model].set_params(random_state=seed)
+    estimator = (MODELS | CHOICES)[model].set_params(random_state=seed)
     run = partial(prequential, {model: estimator}, block_size=block_size, progress=False)
     run(X[: 3 * block_size], y[: 3 * block_size])  # loads the compiled code
     row = run(X, y).summary().loc[model, METRICS].to_dict()
@@ -134,6 +141,18 @@ def main(argv=None):
 
     frame = experiment.run("real", partial(real, experiment), stream=REAL_BLOCK_SIZES, model=MODELS)
     table("G-mean on real streams", frame, "stream", "model", "g_mean", percent=True, digits=1)
+
+    cell = partial(synthetic, n_rows, minority=5 if quick else 1)
+    frame = pd.concat(
+        [
+            experiment.run("choice", cell, stream=streams, model=CHOICES),
+            experiment.run(
+                "real choice", partial(real, experiment), stream=REAL_BLOCK_SIZES, model=CHOICES
+            ),
+        ]
+    )
+    values = ["average_precision", "g_mean"]
+    table("Which model to choose, %", frame, "stream", "model", values, percent=True, digits=1)
 
     frame = experiment.run(
         "time",

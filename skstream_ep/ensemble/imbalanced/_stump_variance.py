@@ -66,7 +66,7 @@ def _ask_stumps(
         sample = samples[stump]
         for i in range(n):
             labels[i] = is_rare[sample[i]]
-        best, feature, cut, left, right = 0.0, 0, 0.0, 0.5, 0.5
+        best, best_sizes, feature, cut, left, right = 0.0, 1.0, 0, 0.0, 0.5, 0.5
         for j in features[stump]:
             is_nominal = arity[j] > 0
             for i in range(n):
@@ -77,10 +77,11 @@ def _ask_stumps(
                     goes = _goes_left(values[i], values[k], is_nominal)
                     n_left += goes
                     rare_left += goes * labels[i]
-                surplus = rare_left - n_left / 2  # zero if a side is empty
-                gain = surplus * surplus / max(n_left * (n - n_left), 1)
-                if gain > best or (gain == best > 0 and j == feature and values[k] < cut):
-                    best, feature, cut = gain, j, values[k]
+                # The gain is square / sizes; both are 0 if a side is empty.
+                square, sizes = (rare_left - n_left / 2) ** 2, n_left * (n - n_left)
+                lead = square * best_sizes - best * sizes
+                if lead > 0 or (lead == 0 and square > 0 and j == feature and values[k] < cut):
+                    best, best_sizes, feature, cut = square, sizes, j, values[k]
                     left, right = rare_left / n_left, (n / 2 - rare_left) / (n - n_left)
         if arity[feature] == 0:
             cut = _midway(X, sample, feature, cut)
