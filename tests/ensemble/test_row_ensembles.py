@@ -8,7 +8,7 @@ import pytest
 import skstream_ep as ep
 from skstream_ep._utils.random import new_keys, poisson, uniform
 from skstream_ep.ensemble.rows._bagging import poisson_table, tabled_poisson
-from skstream_ep.streams import RBF
+from skstream_ep.streams import RBF, SEA
 from skstream_ep.trees.incremental.naive_bayes import NaiveBayes
 from tests.contract import learn_in_calls, make
 
@@ -325,3 +325,10 @@ def test_lim_att_does_not_grow_on_a_column_of_noise():
     X = rng.random((30_000, 2))
     noise, signal = ep.LimAttClassifier().fit(X, X[:, 1] > 0.5).estimators_
     assert noise.n_nodes_ == 1 < signal.n_nodes_
+
+
+def test_lim_att_units_keep_improving_on_a_long_stream():
+    X, y = SEA(random_state=0).take(200_000)
+    assert (
+        ep.LimAttClassifier().fit(X[:190_000], y[:190_000]).score(X[190_000:], y[190_000:]) > 0.94
+    )

@@ -37,6 +37,7 @@ from skstream_ep.trees.incremental.splits import attempt_split, is_due
 
 MAX_MEMBERS = 10_000
 FIRST_STEP = 10  # the count of rows, in the learning rate, at the start and after an alarm
+LAST_STEP = 1000  # where that count stops, or the units would freeze far from their best weights
 ODDS_OFFSET = 0.001  # bounds what one tree can say
 
 SCHEDULE = np.dtype([("step", np.float64), ("mean_weight", np.float64)])
@@ -202,7 +203,7 @@ def _stack(
         # Weights are taken relative to their mean, so that their scale is not a learning rate.
         schedule["mean_weight"] += (amount - schedule["mean_weight"]) / (position + row + 1)
         rate = 2 / (schedule["step"] + n_trees + 2) * amount / schedule["mean_weight"]
-        schedule["step"] += 1
+        schedule["step"] += schedule["step"] < LAST_STEP
         for label in range(len(units)):
             activation = full(0)
             for i in range(0, units.shape[1], LANES):
