@@ -114,7 +114,7 @@ class Extractor:
         return [*self.own[plain].tolist(), *range(len(self.own), len(self.features))], plain
 
     def seasons(self) -> tuple[list[int], list[int]]:
-        """The features that are seasons of a growing date, and those of them in their first year."""
+        """The features that are seasons of a growing date, and those in their first year."""
         seasons, premature = [], []
         for source, places in zip(self.sources, self.places, strict=True):
             if isinstance(source, Calendar) and source.grows:
@@ -179,7 +179,7 @@ class Extractor:
         for history in histories:
             while history.is_crowded(n_rows):
                 sizes = np.array([each.n_bytes for each in histories])
-                share = HISTORY_BYTES / max(np.count_nonzero(sizes > LARGE_HISTORY), 1)
+                share = HISTORY_BYTES / max(int((sizes > LARGE_HISTORY).sum()), 1)
                 is_full = (
                     2 * history.n_bytes > share or sizes.sum() + history.n_bytes > HISTORY_BYTES
                 )
@@ -232,19 +232,15 @@ class Extractor:
         return is_varied and is_free_text([records.strings[i] for i in distinct[:TEXT_SAMPLE]])
 
     def _usual_numbers(self, records: Records, describe: Describe, j: int) -> dict[int, str]:
-        """The numeric columns that a new history is to follow: those most like amounts."""
+        """The numeric columns that a new history is to follow: those with most values and skew."""
         room = MAX_ALL_USUAL - sum(len(history.numbers) for history in self.of_type(History))
         merits = {}
         for k in range(records.X.shape[1]):
             if k not in self.waiting and describe(k).kind == "number":
                 values = np.unique(records.X[:, k])
-                values = np.abs(values[~np.isnan(values)])
-                if len(values) > min(FEW_VALUES, len(records) // 3):
-                    merits[k] = (
-                        np.log(len(values))
-                        * values.mean()
-                        / values[len(values) // 2 :].min(initial=np.inf).clip(1e-300)
-                    )
+                sizes = np.sort(np.abs(values[~np.isnan(values)]))
+                if len(sizes) > max(min(FEW_VALUES, len(records) // 3), 2):
+                    merits[k] = np.log(len(sizes)) * sizes.mean() / sizes[len(sizes) // 2]
         best = sorted(merits, key=lambda k: -merits[k])[: min(MAX_USUAL, room)]
         return dict.fromkeys(sorted(best), describe(j).name)
 

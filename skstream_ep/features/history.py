@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skstream_ep._data.block import widened
-from skstream_ep._utils.compiling import inlined_kernel, kernel
+from skstream_ep._utils.compiling import Index, inlined_kernel, kernel
 from skstream_ep.features.base import Feature, Outlook, Source, shown_classes
+from skstream_ep.features.checks import check
 from skstream_ep.features.records import LabelledRecords, Records
 from skstream_ep.features.staleness import N_VIEWS
 
@@ -106,6 +107,13 @@ class History(Source):
             array[slots] = old
         self.table = HistoryTable(*arrays)
 
+    def _check_state(self) -> None:
+        table, n_slots = self.table, len(self.table.keys)
+        check(n_slots >= BUCKET and n_slots & (n_slots - 1) == 0, self)
+        check(all(len(array) == n_slots for array in table), self)
+        check(table.sums.shape[1:3] == (N_VIEWS, len(KEPT)), self)
+        check(table.means.shape[1] == table.sizes.shape[1] == len(self.numbers), self)
+
     def _scaled(self, records: Records) -> np.ndarray:
         numbers = records.X.take(list(self.numbers), axis=1)
         return (numbers / np.where(self.units > 0, self.units, 1)).clip(-1e30, 1e30)
@@ -126,7 +134,7 @@ def _find(table: HistoryTable, key: np.uint64) -> int:
 
 
 @inlined_kernel
-def _age(table: HistoryTable, slot: int, view: int, now: int) -> int:
+def _age(table: HistoryTable, slot: int, view: Index, now: int) -> np.int64:
     return (now - np.int64(table.last[slot, view])) & AGE_MASK
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from skstream_ep._data.categories import Categories
@@ -79,7 +78,7 @@ def read_records(
 def _offsets(dates: Any) -> np.ndarray | None:
     """The seconds by which each date's own zone is ahead of UTC, if they have zones."""
     if dates.dtype == object:
-        spans = [None if pd.isna(date) else getattr(date, "utcoffset", int)() for date in dates]
+        spans = [date.utcoffset() if getattr(date, "tzinfo", None) else None for date in dates]
         return np.array([span.total_seconds() if span else 0.0 for span in spans])
     if getattr(dates, "tz", None) is None:
         return None

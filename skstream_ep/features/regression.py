@@ -4,6 +4,7 @@ import numpy as np
 
 from skstream_ep._utils.compiling import kernel
 from skstream_ep.features.base import Feature, Outlook, Source, shown_classes
+from skstream_ep.features.checks import check
 from skstream_ep.features.records import LabelledRecords, Records, SparseRows
 from skstream_ep.features.text import terms
 
@@ -72,6 +73,10 @@ class TermModel(Source):
         shown = [shown_classes(self.n_classes, limit) for limit in (MAX_LOGITS, MAX_BAYES)]
         return np.hstack([logits[:, shown[0]], bayes[:, shown[1]]])
 
+    def _check_state(self) -> None:
+        width = FIRST_WEIGHT + 2 * self.n_classes
+        check(len(self.lines) > 0 and self.lines.shape[1] == width, self)
+
     def _terms(self, records: Records) -> SparseRows:
         cells = records.cells(self.column).tolist()
         starts, found = terms([records.strings[i] if i >= 0 else "" for i in cells])
@@ -84,8 +89,8 @@ class TermModel(Source):
             n_lines //= 2
         self.lines = np.zeros((n_lines, FIRST_WEIGHT + 2 * n_classes), dtype=np.float32)
         if n_old:  # of the terms that now share a line, the commonest keeps it
-            old = old.reshape(-1, n_lines, old.shape[1])
-            old = old[old[:, :, COUNT].argmax(axis=0), np.arange(n_lines)]
+            folds = old.reshape(-1, n_lines, old.shape[1])
+            old = folds[folds[:, :, COUNT].argmax(axis=0), np.arange(n_lines)]
             self.lines[:, : FIRST_WEIGHT + n_old] = old[:, :-n_old]
             self.lines[:, FIRST_WEIGHT + n_classes :][:, :n_old] = old[:, -n_old:]
         self.n_classes = n_classes

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skstream_ep._utils.compiling import inlined_kernel, kernel
+from skstream_ep._utils.compiling import Index, inlined_kernel, kernel
 
 MAX_CHARACTERS = 10_000  # read of each text
 N_TERMS = 2**19  # into which words and n-grams are hashed
@@ -54,7 +54,7 @@ def _characters(strings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inlined_kernel
-def _mixed(state: np.uint64, value: int) -> np.uint64:
+def _mixed(state: np.uint64, value: Index) -> np.uint64:
     state = (state ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
     return state ^ (state >> np.uint64(29))
 
@@ -70,7 +70,7 @@ def _hash_each(characters: np.ndarray, ends: np.ndarray, hashes: np.ndarray) -> 
 
 
 @inlined_kernel
-def _note(state: np.uint64, seen: np.ndarray, found: np.ndarray, n_found: int) -> int:
+def _note(state: np.uint64, seen: np.ndarray, found: np.ndarray, n_found: Index) -> Index:
     """Add a term unless the text already has it, and return the new number of terms."""
     term = state & np.uint64(N_TERMS - 1)
     found[n_found] = term
@@ -93,7 +93,8 @@ def _find_terms(
     found: np.ndarray,
 ) -> None:
     """Each text must end in a space. N-grams may begin and end with one, but hold none."""
-    blank, start, n = np.uint64(1 << 40), 0, np.int64(0)
+    blank, start = np.uint64(1 << 40), 0
+    n: Index = np.int64(0)
     for row in range(len(ends)):
         word = previous = blank
         for at in range(start, ends[row]):

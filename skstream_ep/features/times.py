@@ -26,7 +26,7 @@ class Calendar(Source):
 
     @property
     def is_young(self) -> bool:
-        """Whether no season has come round again, so that a season is just the date by another name."""
+        """Whether no season has come round again, so that a season only stands for the date."""
         return bool(self.latest - self.first_mark < YEAR)
 
     def features(self, n_classes: int) -> list[Feature]:

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from skstream_ep._data.buffer import FIT_BLOCK_ROWS
+from skstream_ep._data.columns import Columns
 from skstream_ep._data.labels import Labels
 from skstream_ep._data.table import Table, as_table, check_columns, note_columns
 from skstream_ep._utils.guard import Change, check_usable, reads_model
@@ -17,7 +18,7 @@ from skstream_ep._utils.parameters import StrOptions, refuse_changes
 from skstream_ep._utils.state import stamped_pickle, writable
 from skstream_ep.features.base import Feature
 from skstream_ep.features.extractor import FEW_VALUES, Extractor
-from skstream_ep.features.reading import describe_column, read_records, start_reading
+from skstream_ep.features.reading import ColumnRoles, describe_column, read_records, start_reading
 from skstream_ep.features.records import LabelledRecords, with_missing
 from skstream_ep.features.regression import SPARSE
 
@@ -78,6 +79,12 @@ class StreamFeatures(TransformerMixin, BaseEstimator):
         "text_features": ["array-like", StrOptions({"auto"}), None],
     }
 
+    _columns: Columns
+    _roles: ColumnRoles
+    _labels: Labels
+    _extractor: Extractor
+    _started_with: dict[str, Any]
+
     def __init__(self, *, categorical_features: Any = None, text_features: Any = "auto") -> None:
         self.categorical_features, self.text_features = categorical_features, text_features
 
@@ -91,7 +98,7 @@ class StreamFeatures(TransformerMixin, BaseEstimator):
         self._learn(X, y, classes, afresh=False)
         return self
 
-    def fit_transform(  # type: ignore[override]
+    def fit_transform(
         self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, afresh: bool = True
     ) -> Any:
         """Learn the rows, and return features that are each made from earlier rows alone.

@@ -108,7 +108,7 @@ class ConceptStore:
     def switch(
         self, rows: Block, change: Change, n_rows: int, new_forest: Callable[[], ConceptForest]
     ) -> None:
-        """Put the concept away after its `n_rows`; go on with one that suits `rows`, or a new one."""
+        """Put the concept away after its `n_rows`; go on with one that suits `rows`."""
         left, self.n_changes = self.present, self.n_changes + 1
         self.spells = append_bounded(
             self.spells,

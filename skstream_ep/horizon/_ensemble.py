@@ -108,7 +108,7 @@ class PooledExperts:
         return change
 
     def _long_memory_earns(self, context: Context) -> bool:
-        """It serves the far pool, and rare classes. Otherwise it must be of worth to the near pool."""
+        """It serves the far pool, and rare classes. Otherwise the near pool must need it."""
         places = [at for at, name in enumerate(self.names) if name in LongMemory.names]
         if not places or self.panel.long_memory.is_resting:
             return False
@@ -128,7 +128,7 @@ class PooledExperts:
         is_new = np.array([name in FRESH_AFTER_CHANGE for name in self.names])
         if is_new.any():
             weights = is_new * (self.near.weights + self.near.prior)
-            self.near.lean(weights / min(weights.sum(), 1), share)
+            self.near.lean(weights / min(weights.sum(), 1), float(share))
 
     def _opinions(self, X: np.ndarray, notes: Notes) -> np.ndarray:
         opinions = self.panel.opinions(X, self.shares.absence, notes)

@@ -7,12 +7,13 @@ from skstream_ep._utils.maths import softmax
 
 # The record's half-life is some blocks, since rows of one block tell much the same, within bounds.
 HALF_LIFE_BLOCKS, MIN_HALF_LIFE, HALF_LIFE = 7, 1000, 4000
-RARE = 0.2  # where the other classes have less than this share, the record is longer, and trusts all rows
+RARE = 0.2  # below this share of other classes, the record is longer and trusts all its rows
 MAX_WEIGHT = 3.0  # where classes are separable, the best weights would grow without end
 LEAN_HALF_LIFE = 400  # rows
 LEAST_LOSS = 200.0  # a record with less is too short to show what an expert is worth
 PULL = 6.0  # towards the prior weights
 FLOOR, EVEN_FLOOR = 0.04, 0.001  # of the class shares and of an even guess, so no expert has a veto
+EARLY_FLOOR = 0.5
 FIRST_DOUBT, MIN_DOUBT, MAX_DOUBT = 0.01, 1e-3, 0.5
 MIN_SHARPNESS, MAX_SHARPNESS = 0.65, 1.1
 
@@ -76,18 +77,18 @@ class Pool:
     def proba(self, opinions: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Probabilities by class and row, from probabilities by expert, class and row."""
         weights = self.weights + self.lean_share * (self.leaning - self.weights)
-        return self.calibration.proba(_scores(weights, _evidence(opinions, shares)), shares)
+        return self.calibration.proba(_scores(weights, self._evidence(opinions, shares)), shares)
 
     def learn(
         self, opinions: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: np.ndarray
     ) -> np.ndarray:
         """Refit to opinions that were given before `y` was learned; return their `proba`."""
         n_experts, _, n_rows = opinions.shape
-        logs, truth = _evidence(opinions, shares), y * n_rows + np.arange(n_rows)
+        logs, truth = self._evidence(opinions, shares), y * n_rows + np.arange(n_rows)
         scores = _scores(self.weights, logs)
         self.lean_share *= 0.5 ** (n_rows / LEAN_HALF_LIFE)
         half_lives = max(n_rows / HALF_LIFE, min(1 / HALF_LIFE_BLOCKS, n_rows / MIN_HALF_LIFE))
-        evenness = min((1 - shares.max()) / RARE, 1)
+        evenness = _evenness(shares)
         kept = 0.5 ** (half_lives * evenness)
         proba = self.calibration.learn(scores, shares, y, weight, kept)
         product = softmax(scores + np.log(shares)[:, None], 0)
@@ -119,19 +120,28 @@ class Pool:
         weights = self.weights[experts]
         return weights @ np.linalg.solve(inverse[np.ix_(experts, experts)], weights) / 2 / self.loss
 
+    def _evidence(self, opinions: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The logarithm of each probability over its class's share.
+
+        Until the record holds many rows of a rare class, small probabilities are trusted less.
+        """
+        floor = FLOOR + EARLY_FLOOR * (1 - _evenness(shares)) * LEAST_LOSS / self.loss
+        added = (floor * shares + EVEN_FLOOR / len(shares))[:, None]
+        floored = opinions + added
+        floored /= shares[:, None] + added
+        return np.log(floored, out=floored)
+
     def weight_shares(self) -> np.ndarray:
         return self.weights / (self.weights.sum() or 1)
 
 
+def _evenness(shares: np.ndarray) -> float:
+    """1 unless all classes but one are rare."""
+    return min((1 - shares.max()) / RARE, 1)
+
+
 def _scores(weights: np.ndarray, logs: np.ndarray) -> np.ndarray:
     return (weights @ logs.reshape(len(logs), -1)).reshape(logs.shape[1:])
-
-
-def _evidence(opinions: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The logarithm of each probability over its class's share."""
-    floored = opinions + (FLOOR * shares + EVEN_FLOOR / len(shares))[:, None]
-    floored /= ((1 + FLOOR) * shares + EVEN_FLOOR / len(shares))[:, None]
-    return np.log(floored, out=floored)
 
 
 @kernel

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from skstream_ep._data.block import Block
 from skstream_ep._utils.compiling import kernel, vector_kernel
 from skstream_ep._utils.maths import softmax
+from skstream_ep.features.checks import check, check_indices
 
 QUANTILES = np.array([0.001, 0.02, 0.1, 0.27, 0.5, 0.73, 0.9, 0.98, 0.999])  # of the knots
 KNOT_ROWS = 2048
@@ -35,6 +36,10 @@ class Curves(NamedTuple):
     def logits(self, X: np.ndarray) -> np.ndarray:
         """By class and row."""
         return _logits(self.terms, self.intercepts, _places(X, self.knots, self.starts))
+
+    def _check_state(self) -> None:
+        check(self.knots.shape == (len(self.starts) - 1, len(QUANTILES)), self)
+        check_indices(self.starts, self.terms.shape[1], self)
 
 
 def fit_curves(

@@ -4,6 +4,7 @@ import numpy as np
 
 from skstream_ep._data.block import Block, widened
 from skstream_ep._utils.compiling import kernel
+from skstream_ep.features.checks import check, check_indices
 from skstream_ep.features.records import with_missing
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 from skstream_ep.horizon.experts.growth import (
@@ -18,7 +19,7 @@ from skstream_ep.horizon.experts.growth import (
     fading,
 )
 from skstream_ep.horizon.experts.memory import Memory
-from skstream_ep.trees.nodes import NODE, route
+from skstream_ep.trees.nodes import LEAF, NODE, route
 
 # Each forest's trees, and the rows regrown for each new row, at a budget of 1.
 LONG_TREES, LONG_RENEWAL = 16, 3
@@ -167,7 +168,7 @@ class RandomTrees:
             self._keep_leaves_large(2 * len(memory) / n_nodes, block.n_classes)
 
     def _regrown(self, n_new: int, effort: float) -> np.ndarray:
-        """Set how many trees are in use, and mark those to grow anew: the added, then the oldest."""
+        """Set how many trees are in use, and mark those to grow: the added, then the oldest."""
         n_rows, n_wanted = len(self.memory), max(round(effort * len(self.nodes)), 1)
         self.credit = min(self.credit + effort * self.renewal * n_new, n_wanted * n_rows)
         n_regrown = int(self.credit / n_rows) if self.n_trees else n_wanted
@@ -188,6 +189,25 @@ class RandomTrees:
     def importances(self) -> np.ndarray:
         """Each feature's share of the gains."""
         return self.gains / (self.gains.sum() or 1)
+
+    def _check_state(self) -> None:
+        """Refuse loaded arrays that would lead a kernel astray."""
+        n_slots, sizes = len(self.memory.y), self.states["n_nodes"]
+        check(len(self.gains) == len(self.memory.columns) and self.n_trees <= len(self.nodes), self)
+        for tree in range(self.n_trees):
+            nodes = self.nodes[tree, : sizes[tree]]
+            inner = np.flatnonzero(nodes["feature"] != LEAF)
+            children, slots = nodes["first_child"][inner], nodes["slot"][nodes["feature"] == LEAF]
+            check(0 < sizes[tree] <= self.nodes.shape[1] and (children > inner).all(), self)
+            check_indices(children + 1, len(nodes), self)
+            check_indices(nodes["missing_child"][inner] - children, 2, self)
+            check_indices(nodes["feature"][inner], len(self.gains), self)
+            check_indices(slots, self.tallies.shape[1], self)
+            check_indices(self.tallies["newest"][tree, slots], n_slots, self)
+            check_indices(
+                self.tallies["label"][tree, slots] + 1, len(self.memory.class_rows) + 1, self
+            )
+            check_indices(self.links[tree] + 1, n_slots + 1, self)
 
     def _keep_leaves_large(self, leaf_rows: float, n_classes: int) -> None:
         """Noisy labels shatter a tree, which costs time and accuracy: ask more of a split."""

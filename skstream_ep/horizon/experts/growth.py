@@ -85,7 +85,8 @@ class Workspace(NamedTuple):
             np.empty(n_rows + 1, dtype=np.uint32),
             np.empty(n_rows + 1, dtype=np.uint32),
             np.empty(MAX_DEPTH + 2, dtype=PENDING),
-            *np.empty((2, SAMPLE_ROWS), dtype=np.uint32),
+            np.empty(SAMPLE_ROWS, dtype=np.uint32),
+            np.empty(SAMPLE_ROWS, dtype=np.uint32),
             np.full(n_classes, -1, dtype=np.int32),
             *np.empty((3, SAMPLE_ROWS), dtype=np.int32),
         )

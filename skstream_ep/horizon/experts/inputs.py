@@ -3,6 +3,7 @@
 import numpy as np
 
 from skstream_ep._utils.compiling import kernel
+from skstream_ep.features.checks import check_indices
 
 SCALE_SAMPLE = 512  # rows to which the scales are fitted
 MAX_FLAGS = 256
@@ -41,6 +42,10 @@ class Inputs:
         n_new = min(len(codes), len(arity) + MAX_FLAGS - self.width)
         self.flags[owners[:n_new], codes[:n_new]] = self.width + np.arange(n_new)
         self.width += n_new
+
+    def _check_state(self) -> None:
+        check_indices(self.places, self.width, self)
+        check_indices(self.flags + 1, self.width + 1, self)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Return the inputs of each row."""

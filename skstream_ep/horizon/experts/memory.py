@@ -6,6 +6,7 @@ import numpy as np
 
 from skstream_ep._data.block import Block, widened
 from skstream_ep._utils.compiling import kernel
+from skstream_ep.features.checks import check, check_indices
 
 RARE_SHARE = 1 / 8  # of the capacity, divided among the classes
 MAX_RARE_ROWS = 256  # of one class
@@ -59,6 +60,11 @@ class Memory:
         X = np.ascontiguousarray(self.columns.take(slots, axis=1).T)
         y, weight = self.y[slots].astype(np.int64), self.weight[slots].astype(np.float64)
         return replace(like, X=X, y=y, weight=weight)
+
+    def _check_state(self) -> None:
+        check(len(self.y) == len(self.weight) == len(self.serial) <= self.columns.shape[1], self)
+        check_indices(self.order, len(self.y), self)
+        check_indices(self.y - NO_ROW, len(self.class_rows) + 1, self)
 
     def _make_room(self, size: int) -> None:
         # An odd number of cache lines a column, or one row's values would evict one another.
