@@ -13,7 +13,7 @@ LEAN_HALF_LIFE = 400  # rows
 LEAST_LOSS = 200.0  # a record with less is too short to show what an expert is worth
 PULL = 6.0  # towards the prior weights
 FLOOR, EVEN_FLOOR = 0.04, 0.001  # of the class shares and of an even guess, so no expert has a veto
-EARLY_FLOOR = 0.5
+EARLY_FLOOR, EARLY_ROWS = 0.8, 3000.0
 FIRST_DOUBT, MIN_DOUBT, MAX_DOUBT = 0.01, 1e-3, 0.5
 MIN_SHARPNESS, MAX_SHARPNESS = 0.65, 1.1
 
@@ -123,9 +123,10 @@ class Pool:
     def _evidence(self, opinions: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """The logarithm of each probability over its class's share.
 
-        Until the record holds many rows of a rare class, small probabilities are trusted less.
+        While the record of a rare class is short, small probabilities are trusted less.
         """
-        floor = FLOOR + EARLY_FLOOR * (1 - _evenness(shares)) * LEAST_LOSS / self.loss
+        youth = EARLY_ROWS / (EARLY_ROWS + self.calibration.n_rows)
+        floor = FLOOR + EARLY_FLOOR * (1 - _evenness(shares)) * youth**2
         added = (floor * shares + EVEN_FLOOR / len(shares))[:, None]
         floored = opinions + added
         floored /= shares[:, None] + added

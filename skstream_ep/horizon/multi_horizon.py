@@ -17,7 +17,13 @@ from skstream_ep._utils.history import MAX_HISTORY, append_bounded
 from skstream_ep._utils.parameters import N_JOBS, Interval, StrOptions
 from skstream_ep.base import BlockClassifier, changes_model, reads_model
 from skstream_ep.features.extractor import Extractor
-from skstream_ep.features.reading import describe_column, read_records, start_reading, with_columns
+from skstream_ep.features.reading import (
+    ColumnRoles,
+    describe_column,
+    read_records,
+    start_reading,
+    with_columns,
+)
 from skstream_ep.features.records import LabelledRecords, Records
 from skstream_ep.horizon._class_shares import check_class_weight, class_factors
 from skstream_ep.horizon._ensemble import PooledExperts
@@ -129,6 +135,8 @@ class MultiHorizonClassifier(BlockClassifier):
     categorical_features: Any
     text_features: Any
     n_jobs: int | None
+    _roles: ColumnRoles
+    _extractor: Extractor
 
     def __init__(
         self,

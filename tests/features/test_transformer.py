@@ -46,8 +46,8 @@ def test_calendar_features_are_those_of_pandas_in_the_dates_own_zone(zone):
         found = StreamFeatures().fit_transform(same, y)
         hour = when.dt.hour + when.dt.minute / 60 + when.dt.second / 3600
         np.testing.assert_allclose(found["when__hour"], hour)
-        np.testing.assert_array_equal(found["when__weekday"], when.dt.weekday)
-        season = np.cos(2 * np.pi * (when.dt.dayofyear - 1) / 365.25)
+        np.testing.assert_array_equal(found["when__weekday"], when.dt.day_of_week)
+        season = np.cos(2 * np.pi * (when.dt.day_of_year - 1) / 365.25)
         np.testing.assert_allclose(found["when__season_cos"], season, atol=0.03)
         np.testing.assert_allclose(found["due__days_after_when"].dropna(), 1.5)
 

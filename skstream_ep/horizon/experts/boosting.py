@@ -143,7 +143,7 @@ def boost(block: Block, plan: BoostingPlan, rng: np.random.Generator) -> Boosted
             tried,
             is_nominal,
         )
-        choose_splits(sample, SplitSpace.sized(histograms, n), features, masks, model.gains)
+        choose_splits(sample, SplitSpace.sized(histograms, int(n)), features, masks, model.gains)
         _route(features, masks, bins, leaves)
         sums = np.zeros((len(mass), 2**depth), dtype=np.complex128)
         _sum_leaves(proba, truth, weight, leaves, sums)
