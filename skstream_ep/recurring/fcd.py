@@ -86,7 +86,7 @@ class FCDClassifier(ReProClassifier):
 
     References
     ----------
-    Hou, Li, Zhao and Wu, "Detection of Frequency-Based Concept Drift" (in Chinese).
+    C. Hou, Y. Li, J. Zhao and Y. Wu, a paper in Chinese on detecting frequency-based concept drift.
 
     Examples
     --------
