@@ -1,4 +1,4 @@
-# Every target does its own set-up, in .venv. It needs only Python 3.11 or later.
+# Every target does its own set-up, in .venv. It needs only Python 3.14 or later.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -235,14 +234,9 @@ def run_group(experiment: Experiment, name: str, absent: set[str]) -> pd.DataFra
 
 
 def run_business(experiment: Experiment, absent: set[str]) -> None:
-    args = experiment.args
-    if experiment.quick:
-        tables: dict[str, Any] = {"generated": business.generated_table(1500)}
-    else:
-        tables = business.find_tables(experiment.data) if experiment.data else {}
-        tables = {name: tables[name] for name in tables if name in (args.tables or tables)}
+    args, tables = experiment.args, business.tables_of(experiment, 1500)
+    tables = {name: tables[name] for name in tables if name in (args.tables or tables)}
     if not tables:
-        print("Skipping business: --data names no table with `time` and `target`.", file=sys.stderr)
         return
     peers = [] if experiment.quick else [peer for peer in business.PEERS if peer not in absent]
     cell = partial(business.measure, tables, args.periods)

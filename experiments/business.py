@@ -3,6 +3,7 @@
 A table is a Parquet file with the columns `time` and `target`, and perhaps `label_time`.
 """
 
+import sys
 from importlib import import_module
 from pathlib import Path
 from time import process_time
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyarrow.parquet import read_schema
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -20,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 from threadpoolctl import threadpool_limits
 
+from experiments.runner import Experiment
 from skstream_ep import MultiHorizonClassifier, prequential
 
 UNSCORED_SHARE = 0.2
@@ -37,7 +40,7 @@ class Refitted(ClassifierMixin, BaseEstimator):
     def __init__(self, library: str) -> None:
         self.library = library
 
-    def partial_fit(self, X: pd.DataFrame, y: np.ndarray, classes: Any = None) -> "Refitted":
+    def partial_fit(self, X: pd.DataFrame, y: np.ndarray, classes: Any = None) -> Refitted:
         if not hasattr(self, "parts_"):
             words = X.select_dtypes(exclude=["number", "datetime", "datetimetz"])
             self.texts_ = [c for c in words if words[c].astype(str).str.count(" ").mean() > 4]
@@ -94,12 +97,15 @@ class Refitted(ClassifierMixin, BaseEstimator):
         return module.CatBoostClassifier(150, 0.1, cat_features=self.nominal_ or None, **quiet)
 
 
-def find_tables(folder: Path) -> dict[str, Path]:
-    """Return the Parquet files under a folder that have a time and a target."""
-    from pyarrow.parquet import read_schema
-
-    paths = sorted(folder.rglob("*.parquet"))
-    return {p.stem: p for p in paths if {"time", "target"} <= set(read_schema(p).names)}
+def tables_of(experiment: Experiment, n_quick_rows: int) -> dict[str, Any]:
+    """The Parquet files under --data that have a time and a target, or a generated frame."""
+    if experiment.quick:
+        return {"generated": generated_table(n_quick_rows)}
+    paths = sorted(experiment.data.rglob("*.parquet")) if experiment.data else []
+    tables = {p.stem: p for p in paths if {"time", "target"} <= set(read_schema(p).names)}
+    if not tables:
+        print("Skipping business: --data names no table with `time` and `target`.", file=sys.stderr)
+    return tables
 
 
 def generated_table(n_rows: int, seed: int = 0) -> pd.DataFrame:

@@ -16,6 +16,7 @@ GROUPS = {
     "concept_forest": ["concept_forest"],
     "network": ["network"],
     "additive": ["additive"],
+    "neighbours": ["neighbours"],
     "short_linear": ["short_linear"],
 }
 EXPERTS = [name for group in GROUPS.values() for name in group]
@@ -48,10 +49,10 @@ SYNTHETIC = {
 
 def run(experiment, stream, setting, seed):
     n_rows = 1500 if experiment.quick else 40_000
-    if stream in REAL:
-        X, y = experiment.load(stream, n_rows)
-    else:
+    if stream in SYNTHETIC:
         X, y = SYNTHETIC[stream](n_rows, seed).take(n_rows)
+    else:
+        X, y = experiment.load(stream, n_rows)
     model = MultiHorizonClassifier(random_state=seed, **SETTINGS[setting])
     scores = prequential({"it": model}, X, y, block_size=500, progress=False).summary()
     return {"accuracy": scores.accuracy["it"], "G-mean": scores.g_mean["it"]}

@@ -151,7 +151,7 @@ class River(Learner):
         rows = [{j: x for j, x in enumerate(row) if x == x} for row in task.matrix.tolist()]
         seconds, said = _test_then_train(
             lambda block: list(map(model.predict_one, block)),
-            lambda block, y: list(map(model.learn_one, block, y)),
+            lambda block, y: list(map(model.learn_one, block, y, strict=True)),
             task.cut(rows),
             task.cut(task.y.tolist()),
         )

@@ -1,30 +1,29 @@
-"""The alert rate and the input monitor on business tables.
+"""The alert rate and the input monitor on business tables."""
 
-    python -m experiments.monitoring FOLDER
-
-Each Parquet file in the folder has the columns `time` and `target`, and `label_time` if its labels
-come late.
-"""
-
-import sys
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skstream_ep import ThresholdClassifier
+from experiments import business
+from experiments.runner import Experiment
+from skstream_ep import MultiHorizonClassifier, ThresholdClassifier
 from skstream_ep.drift import InputMonitor
 
 ALERT_RATE, N_PERIODS, MIN_PERIOD_ROWS = 0.02, 50, 1000
 BATCH_ROWS, FIRST_BATCHES, MAX_BATCHES = 1000, 5, 80
 
 
-def alert_rates(table: pd.DataFrame, adapt: bool) -> np.ndarray:
+def alert_rates(table: pd.DataFrame, adapt: bool, seed: int) -> np.ndarray:
     """Each period's alert rate over the goal, predicted from the labels known at its start."""
     X, y = table.drop(columns=["target", "label_time"], errors="ignore"), table.target.to_numpy()
     known = table.get("label_time", table.time).to_numpy()
     size = max(MIN_PERIOD_ROWS, len(y) // N_PERIODS)
-    model, n_learned, rates = ThresholdClassifier(alert_rate=ALERT_RATE), 0, []
+    model = ThresholdClassifier(MultiHorizonClassifier(random_state=seed), alert_rate=ALERT_RATE)
+    n_learned, rates = 0, []
     for start in range(size, len(y) - size + 1, size):
         n_known = min(start, np.searchsorted(known, table.time.to_numpy()[start], side="right"))
         if n_known >= n_learned + size // 2:
@@ -68,24 +67,28 @@ def flags(table: pd.DataFrame) -> dict[str, int]:
     return counts
 
 
-def main(folder: str) -> None:
-    for path in sorted(Path(folder).glob("*.parquet")):
-        table = pd.read_parquet(path)
-        for adapt in (True, False):
-            rates = alert_rates(table, adapt)
-            quarters = [part.mean() for part in np.array_split(rates, 4)]
-            print(
-                f"{path.stem}, {adapt=}: rate over goal {rates.mean():.2f}, "
-                f"by quarter {min(quarters):.2f} to {max(quarters):.2f}"
-            )
-        for order, rows in [
-            ("in order", table),
-            ("shuffled", table.sample(frac=1, random_state=0)),
-        ]:
-            print(
-                f"{path.stem}, {order}:", *(f"{n} {k}" for k, n in flags(rows).items()), flush=True
-            )
+def measure(tables: dict[str, Any], table: str, seed: int) -> dict[str, float]:
+    source = tables[table]
+    rows, found = pd.read_parquet(source) if isinstance(source, Path) else source, {}
+    for name, adapt in ("with adapt", True), ("without", False):
+        rates = alert_rates(rows, adapt, seed)
+        quarters = [part.mean() for part in np.array_split(rates, 4)]
+        found |= {name: rates.mean(), f"{name}, lowest quarter": min(quarters)}
+        found[f"{name}, highest quarter"] = max(quarters)
+    for order, ordered in ("in order", rows), ("shuffled", rows.sample(frac=1, random_state=seed)):
+        found |= {f"{order}: {name}": int(count) for name, count in flags(ordered).items()}
+    return found
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    experiment = Experiment("monitoring", __doc__, seeds=1, argv=argv)
+    tables = business.tables_of(experiment, 7000)
+    if tables:
+        found = experiment.run("tables", partial(measure, tables), table=list(tables))
+        found = found.drop(columns="seed").groupby("table").mean()
+        experiment.table("The alert rate over its goal", found.filter(like="with"))
+        experiment.table("The monitor's flags", found.filter(like=":"), digits=0)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

@@ -6,14 +6,11 @@ import pytest
 
 import skstream_ep
 
-CLASSIFIERS = []
-for _name in skstream_ep.__all__:
-    if _name.endswith("Classifier") and _name != "ThresholdClassifier":
-        try:
-            CLASSIFIERS.append(getattr(skstream_ep, _name))
-        except ModuleNotFoundError as error:
-            if not error.name.startswith("skstream_ep."):
-                raise
+CLASSIFIERS = [
+    getattr(skstream_ep, name)
+    for name in skstream_ep.__all__
+    if name.endswith("Classifier") and name != "ThresholdClassifier"  # a wrapper, tested apart
+]
 
 
 def having(*parameters):

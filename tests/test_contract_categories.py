@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skstream_ep import MultiHorizonClassifier
 from tests.contract import every_classifier, learn_in_calls, make
 
 BLOCK_ROWS = 500
@@ -38,6 +39,8 @@ def test_live_identifiers_are_learned_after_thousands_of_others(kind):
 
 @every_classifier
 def test_what_was_learned_of_a_code_does_not_pass_to_its_next_value(kind):
+    if kind is MultiHorizonClassifier:
+        pytest.skip("It reuses no codes. The tests of histories cover their reused slots.")
     rng = np.random.default_rng(0)
     # Each of these values is of class 1, and then never returns.
     early = np.append(np.arange(1000), rng.integers(1000, size=2000)).astype(str)

@@ -25,6 +25,8 @@ def disturbed(call, at, disturb):
 
     def on_call(frame, event, argument):
         nonlocal count
+        if "warnings" in frame.f_globals.get("__name__", ""):
+            return  # an exception there can leave Python's own lock on the filters held
         count += 1
         if count == at:
             sys.settrace(None)

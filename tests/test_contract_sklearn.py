@@ -9,12 +9,9 @@ from tests.contract import CLASSIFIERS, every_classifier
 
 
 def expected_failures(model):
-    reasons = {"check_sample_weight_equivalence_on_sparse_data": "1.6 runs it whatever the tags."}
-    if type(model).__name__ != "C45Classifier":
-        reasons["check_sample_weight_equivalence_on_dense_data"] = (
-            "It shuffles the weighted rows, and learning depends on order and on row counts."
-        )
-    return reasons
+    reason = "It shuffles the weighted rows, and learning depends on order and on row counts."
+    forms = [] if type(model).__name__ == "C45Classifier" else ["dense", "sparse"]
+    return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in forms}
 
 
 @parametrize_with_checks([kind() for kind in CLASSIFIERS], expected_failed_checks=expected_failures)

@@ -53,7 +53,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: slice | np.ndarray) -> "Block":
+    def take(self, rows: slice | np.ndarray) -> Block:
         """Return the rows picked by a slice without a step, by indices or by a mask."""
         return Block(self.X[rows], self.y[rows], self.weight[rows], self.n_classes, self.arity)
 
@@ -61,7 +61,7 @@ class Block:
         """Return the total weight of each class."""
         return np.bincount(self.y, self.weight, self.n_classes)
 
-    def without_categories(self, stale: StaleCodes) -> "Block":
+    def without_categories(self, stale: StaleCodes) -> Block:
         """Return the rows with these codes, listed by column, made missing."""
         return replace(self, X=without_codes(self.X, stale))
 
@@ -73,7 +73,7 @@ class Block:
             raise ValueError("stored rows do not match their labels")
 
     @staticmethod
-    def join(blocks: Sequence["Block"]) -> "Block":
+    def join(blocks: Sequence[Block]) -> Block:
         """Return the rows of several blocks in order, as new arrays."""
         return Block(
             np.concatenate([block.X for block in blocks]),

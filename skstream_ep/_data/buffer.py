@@ -22,7 +22,7 @@ class BlockBuffer:
         """A copy of all the rows held."""
         return type(self.parts[0]).join(self.parts)
 
-    def added(self, rows: Any) -> "BlockBuffer":
+    def added(self, rows: Any) -> BlockBuffer:
         """The buffer with these rows, which it does not copy, at its end."""
         parts = (*self.parts, rows)
         # Merging like a binary counter keeps few pieces and copies each row few times.
@@ -38,7 +38,7 @@ class BlockBuffer:
         n_rows = self.n_rows + n_new
         return range(0, n_rows + 1, block_size or max(n_rows, MIN_BLOCK_ROWS))
 
-    def cut(self, rows: Any, block_size: int | None) -> tuple[Any, range, "BlockBuffer"]:
+    def cut(self, rows: Any, block_size: int | None) -> tuple[Any, range, BlockBuffer]:
         """Return all the rows, the edges of their full blocks, and a buffer of what is left over.
 
         The rows are None if no block is full.

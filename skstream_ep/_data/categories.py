@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,3})?"
 _TRUTH = {"True": True, "False": False, "true": True, "false": False, "TRUE": True, "FALSE": False}
 
 # The last list of values that each column coded, and their codes: frames often share one list.
-_last_lookup: WeakKeyDictionary["Categories", tuple[Any, np.ndarray, int]] = WeakKeyDictionary()
+_last_lookup: WeakKeyDictionary[Categories, tuple[Any, np.ndarray, int]] = WeakKeyDictionary()
 
 
 def spelled_number(text: str) -> Any:
@@ -76,7 +76,7 @@ class Categories:
 
     def learn(
         self, indices: np.ndarray, distinct: Sequence[Any], position: int | None
-    ) -> tuple["Categories", np.ndarray, list[tuple[int, np.ndarray]]]:
+    ) -> tuple[Categories, np.ndarray, list[tuple[int, np.ndarray]]]:
         """Code rows, given as indices into `distinct`, that start at `position` in the stream.
 
         Return the categories with the new values, the rows' codes, and each row before which codes
@@ -104,14 +104,14 @@ class Categories:
     def is_outgrown(self) -> bool:
         return len(self) - len(self.free) > self.tidy_at
 
-    def keeping(self, codes: np.ndarray) -> "Categories":
+    def keeping(self, codes: np.ndarray) -> Categories:
         """The categories with all other codes freed."""
         kept = self._copy()
         kept._release(np.setdiff1d(np.arange(len(self)), np.append(codes, self.free)))
         kept.tidy_at = max(MAX_CATEGORIES, 2 * (len(kept) - len(kept.free)))
         return kept
 
-    def _copy(self) -> "Categories":
+    def _copy(self) -> Categories:
         twin = copy(self)
         twin.values, twin.codes, twin.free = [*self.values], dict(self.codes), [*self.free]
         twin.recency = self.recency and self.recency.copy()
@@ -179,7 +179,7 @@ class Recency:
         self.is_refusing = False
         self.demand, self.waited = 0.0, 0
 
-    def copy(self) -> "Recency":
+    def copy(self) -> Recency:
         twin = copy(self)
         twin.idle, twin.is_seen = self.idle.copy(), self.is_seen.copy()
         return twin

@@ -20,7 +20,7 @@ FEW_VALUES = 10  # so few tiny ones may be the tail of an ordinary column
 Nominal = dict[int, tuple[np.ndarray, list[Any]]]  # by column, what `as_categories` returns
 
 # Set while a model runs members that read the user's own values: what the codes stand for now.
-COLUMNS_IN_USE: ContextVar["Columns"] = ContextVar("columns_in_use")
+COLUMNS_IN_USE: ContextVar[Columns] = ContextVar("columns_in_use")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Columns:
     @classmethod
     def start(
         cls, table: Table, categorical_features: Any = None, keeps_all: bool = False
-    ) -> "Columns":
+    ) -> Columns:
         """Columns shaped like `table` that have learned nothing yet."""
         width = table.shape[1]
         nominal = named_columns(categorical_features, table.names, width, "categorical_features")
@@ -74,7 +74,7 @@ class Columns:
 
     def learn(
         self, table: Table, copy: bool = True, position: int | None = None
-    ) -> tuple["Columns", np.ndarray, list[Retirement]]:
+    ) -> tuple[Columns, np.ndarray, list[Retirement]]:
         """Return the columns with any new categories, the coded matrix, and the codes retired.
 
         Without `copy` the matrix may be the caller's array. Stale values give up their codes only
@@ -120,7 +120,7 @@ class Columns:
         """Whether it is time to drop the categories that no stored row holds."""
         return any(categories.is_outgrown() for categories in self.categories.values())
 
-    def keeping(self, blocks: Iterable[Block]) -> "Columns":
+    def keeping(self, blocks: Iterable[Block]) -> Columns:
         """The columns less the categories that none of these rows holds."""
         held = [np.empty((0, len(self.arity))), *(block.X for block in blocks)]
         return self._with(
@@ -137,7 +137,7 @@ class Columns:
             if not 0 <= min(codes, default=0) <= max(codes, default=0) < max(self.arity[j], 1):
                 raise ValueError(f"the codes of column {self.name(j)!r} are out of range")
 
-    def _with(self, changed: dict[int, Categories]) -> "Columns":
+    def _with(self, changed: dict[int, Categories]) -> Columns:
         arity = self.arity.copy()
         arity[list(changed)] = list(map(len, changed.values()))
         return replace(self, categories=self.categories | changed, arity=arity)
@@ -202,7 +202,7 @@ class Columns:
             numbers[index] = read[0]
         return numbers[indices]
 
-    def decided(self, table: Table, X: np.ndarray, nominal: Nominal) -> "Columns":
+    def decided(self, table: Table, X: np.ndarray, nominal: Nominal) -> Columns:
         """The columns with the kinds of those that hold their first value in these rows."""
         waiting = sorted(self.undecided)
         has_value = ~np.isnan(X[:, waiting]).all(axis=0)

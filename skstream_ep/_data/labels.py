@@ -34,12 +34,12 @@ class Labels:
     order: np.ndarray  # the code of each class; those with none get the last, which is padding
 
     @classmethod
-    def empty(cls) -> "Labels":
+    def empty(cls) -> Labels:
         return cls(np.empty(0), {}, *np.empty((2, 0), dtype=np.intp))
 
     def learn(
         self, y: ArrayLike, declared: ArrayLike | None = None, n_rows: int | None = None
-    ) -> tuple["Labels", np.ndarray]:
+    ) -> tuple[Labels, np.ndarray]:
         """Return the labels with any new classes added, and the code of each row."""
         y, labels = label_vector(y), self
         if n_rows is not None and n_rows != len(y):
@@ -84,7 +84,7 @@ class Labels:
         if not is_sound:
             raise ValueError("the class codes do not match the classes")
 
-    def _with_declared(self, declared: np.ndarray, present: list[Any]) -> "Labels":
+    def _with_declared(self, declared: np.ndarray, present: list[Any]) -> Labels:
         listed = declared.tolist()
         if listed == self.classes.tolist():
             return self
@@ -95,7 +95,7 @@ class Labels:
             )
         return self if set(listed) <= set(self.classes.tolist()) else self._extended(declared, [])
 
-    def _extended(self, added: np.ndarray, appeared: Sequence[Any]) -> "Labels":
+    def _extended(self, added: np.ndarray, appeared: Sequence[Any]) -> Labels:
         added = _checked_classes(added)
         if len(self.classes):
             if _is_text(added) != _is_text(self.classes):
@@ -168,7 +168,7 @@ def _index_small_labels(labels: np.ndarray, distinct: np.ndarray, index_of: np.n
 def _most_probable(by_code: np.ndarray, positions: np.ndarray, best: np.ndarray) -> None:
     for row in range(len(by_code)):
         top, winner = by_code[row, 0], positions[0]
-        for code in range(1, by_code.shape[1]):
+        for code in range(1, min(by_code.shape[1], len(positions))):
             chance = by_code[row, code]
             leads = (chance > top) | ((chance == top) & (positions[code] < winner))
             top, winner = max(top, chance), positions[code] if leads else winner

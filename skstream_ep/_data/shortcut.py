@@ -16,7 +16,7 @@ from skstream_ep._utils.internals import category_codes, column_groups, frame_ar
 _FLOAT = np.dtype(np.float64)
 _PLAIN_ARRAYS = frozenset([np.ndarray, pd.Categorical])
 _dtype_of = attrgetter("dtype")
-_plans: WeakKeyDictionary[Any, "FramePlan"] = WeakKeyDictionary()  # by model, outside its state
+_plans: WeakKeyDictionary[Any, FramePlan] = WeakKeyDictionary()  # by model, outside its state
 
 
 def coded_quickly(model: Any, X: Any, to_learn: bool) -> np.ndarray | None:
@@ -43,7 +43,11 @@ def _coded_frame(model: Any, frame: pd.DataFrame, to_learn: bool) -> np.ndarray 
     if not _PLAIN_ARRAYS.issuperset(map(type, arrays)):
         return None
     dtypes, plan = list(map(_dtype_of, arrays)), _plans.get(model)
-    if plan is None or plan.layout != layout or not all(map(is_, dtypes, plan.dtypes)):
+    if (
+        plan is None
+        or plan.layout != layout
+        or not all(map(is_, dtypes, plan.dtypes, strict=False))
+    ):
         _plans[model] = FramePlan(dtypes, layout)  # worked out only if another like it comes
         return None
     if plan.columns is not columns:
@@ -55,7 +59,8 @@ def _coded_frame(model: Any, frame: pd.DataFrame, to_learn: bool) -> np.ndarray 
         X[:, at] = arrays[i].T
     if plan.nominal:
         codes = np.concatenate([*map(category_codes, map(arrays.__getitem__, plan.nominal))])
-        if _look_up(codes.astype(np.int16), *plan.lookup, X) and to_learn:
+        lookup, ends, positions = plan.lookup
+        if _look_up(codes.astype(np.int16), lookup, ends, positions, X) and to_learn:
             return None
     return X
 
@@ -70,7 +75,7 @@ class FramePlan(NamedTuple):
     nominal: Sequence[int] = ()  # the other arrays
     lookup: tuple[np.ndarray, ...] | None = None  # for `_look_up`; None if there is no short way
 
-    def worked_out(self, frame: pd.DataFrame, columns: Columns) -> "FramePlan":
+    def worked_out(self, frame: pd.DataFrame, columns: Columns) -> FramePlan:
         numbers, nominal, positions, lookups = [], [], [], [np.empty(0)]
         for i, (at, values) in enumerate(column_groups(frame)):
             listing = at.tolist()

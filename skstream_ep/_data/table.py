@@ -27,7 +27,7 @@ class Table:
     others: list[tuple[int, Any]]  # column position, a NumPy or pandas array
     sparse: Any = None  # a CSR matrix, in place of the two lists
 
-    def take(self, rows: slice | np.ndarray) -> "Table":
+    def take(self, rows: slice | np.ndarray) -> Table:
         """The rows picked by a slice or by indices."""
         n_rows = len(range(self.shape[0])[rows]) if isinstance(rows, slice) else len(rows)
         return Table(

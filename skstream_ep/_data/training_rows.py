@@ -20,13 +20,13 @@ class TrainingRows:
     by_call: dict[str, Any] = field(default_factory=dict)  # any other
 
     @classmethod
-    def of(cls, X: Any, y: Any, metadata: dict[str, Any]) -> "TrainingRows":
+    def of(cls, X: Any, y: Any, metadata: dict[str, Any]) -> TrainingRows:
         rows = cls(X, label_vector(X, y))
         for name, value in metadata.items():
             if _is_weight(name):
                 rows.by_row[name] = checked_weights(value, len(rows))
             else:
-                is_array = isinstance(value, list) or getattr(value, "shape", ())
+                is_array = isinstance(value, list) or bool(getattr(value, "shape", None))
                 is_by_row = is_array and n_rows_of(value) == len(rows)
                 (rows.by_row if is_by_row else rows.by_call)[name] = value
         return rows
@@ -38,7 +38,7 @@ class TrainingRows:
     def metadata(self) -> dict[str, Any]:
         return self.by_call | self.by_row
 
-    def take(self, rows: slice | np.ndarray) -> "TrainingRows":
+    def take(self, rows: slice | np.ndarray) -> TrainingRows:
         """A slice of the rows, or a copy of those at some positions."""
         if isinstance(rows, slice) and rows.stop - rows.start == len(self):
             return self
@@ -52,7 +52,7 @@ class TrainingRows:
         return TrainingRows(pick(self.X), self.y[rows], by_row, self.by_call)
 
     @staticmethod
-    def join(parts: Sequence["TrainingRows"]) -> "TrainingRows":
+    def join(parts: Sequence[TrainingRows]) -> TrainingRows:
         """The rows of all the parts, as a copy."""
         if len(parts) == 1:
             return parts[0].take(np.arange(len(parts[0])))

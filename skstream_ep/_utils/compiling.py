@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -12,7 +12,6 @@ from skstream_ep._utils.internals import set_cache
 from skstream_ep._utils.kernel_cache import KernelCache
 from skstream_ep._utils.linking import INNER_OPTIONS, OUTER_OPTIONS
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Index = int | np.integer  # an unsigned index spares numba its test for negative ones
 
 
@@ -33,7 +32,7 @@ def _note_options(function: Any, options: dict[str, Any]) -> None:
     }
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL; division by zero follows NumPy.
 
     The kernel may not make or return arrays. That spares it reference counts, which are atomic
@@ -42,17 +41,17 @@ def kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that may make and return arrays."""
     return _compile(function)
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose sums may be reordered for SIMD. NaN tests still work."""
     return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})
 
 
-def inner_kernel(function: Function, **options: Any) -> Function:
+def inner_kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """A kernel that only other kernels call, and so is quicker to compile.
 
     Called from Python, it runs as plain Python.
@@ -63,6 +62,6 @@ def inner_kernel(function: Function, **options: Any) -> Function:
     return register_jitable(**options, **INNER_OPTIONS)(function)
 
 
-def inlined_kernel(function: Function) -> Function:
+def inlined_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """An inner kernel that is merged into its callers, for steps too short to be calls."""
     return inner_kernel(function, forceinline=True)

@@ -7,20 +7,18 @@ from signal import Signals
 from threading import RLock, get_ident
 from time import monotonic
 from types import FrameType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sklearn.exceptions import NotFittedError
 
 from skstream_ep._utils.internals import getsignal, signal
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 # A Python handler of one of these may raise an exception between any two lines.
 HELD_SIGNALS = [int(each) for each in Signals if each.name in ("SIGINT", "SIGTERM", "SIGALRM")]
 PATIENCE = 3.0  # seconds, after which a repeated signal is no longer held
 MAX_READERS = 16  # further threads take turns
 
-_locks: dict[int, "Locks"] = {}  # by id(model), so that a model's own state holds no lock
+_locks: dict[int, Locks] = {}  # by id(model), so that a model's own state holds no lock
 
 
 class Locks:
@@ -125,7 +123,7 @@ class Change:
         self.interruptible = was
 
 
-def reads_model(method: Method) -> Method:
+def reads_model[Method: Callable[..., Any]](method: Method) -> Method:
     """Mark a public method that reads learned state: it waits while another thread learns."""
 
     @wraps(method)
@@ -137,7 +135,7 @@ def reads_model(method: Method) -> Method:
     return reading  # type: ignore[return-value]
 
 
-def changes_model(method: Method) -> Method:
+def changes_model[Method: Callable[..., Any]](method: Method) -> Method:
     """Mark a public method that changes a fitted model by rebinding its attributes."""
 
     @wraps(method)

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
-
-Result = TypeVar("Result")
 
 # joblib starts its threads anew and polls for results every 10 ms, so less work runs faster here.
 MIN_PARALLEL_SECONDS = 0.04
 TILE_ROWS = 4096  # that all members predict in turn, while those rows are in the processor's cache
 
 
-def run_tasks(
+def run_tasks[Result](
     function: Callable[..., Result],
     tasks: Sequence[tuple[Any, ...]],
     n_jobs: int | None,

@@ -2,7 +2,6 @@
 
 from skstream_ep._data.block import Block
 from skstream_ep._utils.guard import changes_model, reads_model
-from skstream_ep._utils.history import MAX_HISTORY  # noqa: F401
 from skstream_ep.base._blocks import BlockClassifier
 from skstream_ep.base._stream import StreamClassifier
 from skstream_ep.base._unweighted import without_sample_weight

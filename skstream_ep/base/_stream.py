@@ -322,7 +322,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
         inner: Any = self.__dict__.get("estimator")
         if is_ours := inner is not None and isinstance(inner, StreamClassifier):
             values += parameter_getter(type(inner))(inner)
-        if self._checked_parameters and all(map(is_, values, self._checked_parameters)):
+        if self._checked_parameters and all(
+            map(is_, values, self._checked_parameters, strict=False)
+        ):
             return
         self._validate_params()
         if is_ours:  # its copies learn past their own checks
@@ -338,9 +340,6 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, ABC):
                     "back to go on learning, or call fit to start afresh."
                 )
         self._checked_parameters = values
-
-    def _check_fitted(self) -> None:
-        check_usable(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_labels" in self.__dict__

@@ -1,13 +1,11 @@
 """Taking `sample_weight` out of the signatures, which is how scikit-learn tells who takes it."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-Classifier = TypeVar("Classifier", bound=type)
 
-
-def without_sample_weight(kind: Classifier) -> Classifier:
+def without_sample_weight[Classifier: type](kind: Classifier) -> Classifier:
     """Class decorator for a classifier that cannot honour row weights, and so takes none."""
 
     def fit(self: Any, X: ArrayLike, y: ArrayLike) -> Any:

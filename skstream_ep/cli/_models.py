@@ -162,5 +162,5 @@ def _value(parameter: str, text: str) -> Any:
         return _estimator(text)
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         return text

@@ -28,7 +28,7 @@ class ModelBatch(NamedTuple):
     scores: np.ndarray
     codes: np.ndarray  # the class of each column of scores
 
-    def take(self, rows: Any) -> "ModelBatch":
+    def take(self, rows: Any) -> ModelBatch:
         predicted = self.predicted[rows] if len(self.predicted) else self.predicted
         return ModelBatch(predicted, self.scores[rows], self.codes)
 

@@ -116,7 +116,11 @@ def _checked_delay(delay: Any) -> np.ndarray:
     if is_duration(delay):
         return np.asarray(as_duration(delay, "delay").to_timedelta64())
     values = np.asarray(as_array(delay) if is_row_array(delay) else delay)
-    if values.ndim <= 1 and values.dtype.kind == "m" and not (values < np.timedelta64(0)).any():
+    if (
+        values.ndim <= 1
+        and values.dtype.kind == "m"
+        and not (values < np.timedelta64(0, "s")).any()
+    ):
         return values
     if values.ndim <= 1 and values.dtype.kind in "iuf" and (values >= 0).all():
         return values.astype(float)

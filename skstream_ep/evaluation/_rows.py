@@ -30,7 +30,7 @@ class StreamRows:
     def is_in_order(self) -> bool:
         return not np.count_nonzero(self.position[1:] < self.position[:-1])
 
-    def take(self, rows: Any) -> "StreamRows":
+    def take(self, rows: Any) -> StreamRows:
         """The rows picked by a slice or by indices."""
         X, is_slice = self.X, isinstance(rows, slice)
         if is_slice and rows.stop - rows.start == len(self.y):
@@ -48,7 +48,7 @@ class StreamRows:
         )
 
     @staticmethod
-    def join(parts: Sequence["StreamRows"]) -> "StreamRows":
+    def join(parts: Sequence[StreamRows]) -> StreamRows:
         if len(parts) == 1:
             return parts[0]
 

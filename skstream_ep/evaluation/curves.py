@@ -32,7 +32,7 @@ class ClassCurves(NamedTuple):
     caught: np.ndarray
 
     @classmethod
-    def of(cls, keys: np.ndarray, weights: np.ndarray, *alerts: np.ndarray) -> "ClassCurves":
+    def of(cls, keys: np.ndarray, weights: np.ndarray, *alerts: np.ndarray) -> ClassCurves:
         """Make the curves from ascending keys; `alerts` are the last three fields."""
         ranks = np.r_[np.geomspace(1, len(keys), _N_POINTS), np.linspace(1, len(keys), _N_POINTS)]
         scores = scores_of(keys)

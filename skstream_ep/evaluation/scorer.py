@@ -27,7 +27,7 @@ def prequential_scorer(
     labelled: float = 1.0,
     pos_label: Any = None,
     adapt: bool = True,
-) -> "PrequentialScorer":
+) -> PrequentialScorer:
     """Make a scorer that goes on through the test fold test-then-train, on a copy of the model.
 
     Use it as `scoring` in `GridSearchCV`, `RandomizedSearchCV` or `cross_validate`, with

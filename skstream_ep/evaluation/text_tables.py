@@ -62,5 +62,5 @@ def _cells(texts: pd.DataFrame, bold: pd.DataFrame, escaped: Any, strong: str) -
         return (strong if is_bold else "{}").format(escaped(" ".join(str(text).split())))
 
     rows = zip(texts.index, texts.to_numpy(), bold.to_numpy(), strict=True)
-    body = [[cell(name), *map(cell, row, marks)] for name, row, marks in rows]
+    body = [[cell(name), *map(cell, row, marks, strict=False)] for name, row, marks in rows]
     return [[cell(texts.index.name), *map(cell, texts.columns)], *body]

@@ -95,7 +95,7 @@ class Extractor:
             self._step(step, X[start:stop])
         return Block(X, rows.y, rows.weight, rows.n_classes, self.arity)
 
-    def with_width(self, n_columns: int) -> "Extractor":
+    def with_width(self, n_columns: int) -> Extractor:
         """Return a successor with a place for each of so many dense columns."""
         wider, new = copy(self), range(len(self.own), n_columns)
         wider.own = np.append(self.own, len(self.features) + np.arange(len(new)))

@@ -27,7 +27,7 @@ class SparseRows(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Any) -> "SparseRows":
+    def of(cls, matrix: Any) -> SparseRows:
         """A checked copy of a SciPy matrix, without its zeros and missing values."""
         matrix = matrix.astype(np.float64)
         matrix.check_format(full_check=True)
@@ -45,7 +45,7 @@ class SparseRows(NamedTuple):
         """The row of each value."""
         return np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
 
-    def take(self, rows: slice | np.ndarray) -> "SparseRows":
+    def take(self, rows: slice | np.ndarray) -> SparseRows:
         firsts = self.starts[:-1][rows]
         sizes = self.starts[1:][rows] - firsts
         starts = np.concatenate([[0], sizes.cumsum()])
@@ -53,7 +53,7 @@ class SparseRows(NamedTuple):
         return SparseRows(starts, self.columns[picked], self.values[picked])
 
     @classmethod
-    def join(cls, parts: Sequence["SparseRows"]) -> "SparseRows":
+    def join(cls, parts: Sequence[SparseRows]) -> SparseRows:
         starts, columns, values = zip(*parts, strict=True)
         sizes = np.concatenate([[0], *map(np.diff, starts)])
         return cls(sizes.cumsum(), np.concatenate(columns), np.concatenate(values))
@@ -71,7 +71,7 @@ class Records:
     sparse: SparseRows | None = None  # in which case X has no columns
 
     @classmethod
-    def of(cls, X: np.ndarray, nominal: Nominal, offsets: dict[int, np.ndarray]) -> "Records":
+    def of(cls, X: np.ndarray, nominal: Nominal, offsets: dict[int, np.ndarray]) -> Records:
         """Write the nominal columns into X."""
         if not nominal:
             return cls(X, offsets=offsets)
@@ -89,7 +89,7 @@ class Records:
         """The index in `strings` of each cell of these nominal columns; -1 if it is missing."""
         return np.fmax(self.X[:, columns], -1).astype(np.intp)
 
-    def take(self, rows: slice | np.ndarray) -> "Records":
+    def take(self, rows: slice | np.ndarray) -> Records:
         """Some of the rows, with no more strings than they have cells."""
         sparse = self.sparse and self.sparse.take(rows)
         offsets = {j: values[rows] for j, values in self.offsets.items()}
@@ -105,7 +105,7 @@ class Records:
         return Records(X, self.nominal, strings, self.owners[used], offsets, sparse)
 
     @classmethod
-    def join(cls, parts: Sequence["Records"]) -> "Records":
+    def join(cls, parts: Sequence[Records]) -> Records:
         """The rows of several parts in order, as new arrays. Equal strings are held once."""
         X, start = np.concatenate([part.X for part in parts]), 0
         index_of: dict[tuple[int, str], int] = {}
@@ -138,18 +138,18 @@ class LabelledRecords(Block):
     @classmethod
     def of(
         cls, records: Records, y: np.ndarray, weight: np.ndarray, n_classes: int
-    ) -> "LabelledRecords":
+    ) -> LabelledRecords:
         return cls(records.X, y, weight, n_classes, np.zeros(records.X.shape[1], np.int64), records)
 
-    def take(self, rows: slice | np.ndarray) -> "LabelledRecords":
+    def take(self, rows: slice | np.ndarray) -> LabelledRecords:
         return self.of(self.records.take(rows), self.y[rows], self.weight[rows], self.n_classes)
 
-    def with_width(self, width: int) -> "LabelledRecords":
+    def with_width(self, width: int) -> LabelledRecords:
         X = with_missing(self.X, width)
         return self.of(replace(self.records, X=X), self.y, self.weight, self.n_classes)
 
     @staticmethod
-    def join(blocks: Sequence[Any]) -> "LabelledRecords":
+    def join(blocks: Sequence[Any]) -> LabelledRecords:
         return LabelledRecords.of(
             Records.join([block.records for block in blocks]),
             np.concatenate([block.y for block in blocks]),

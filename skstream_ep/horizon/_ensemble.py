@@ -18,12 +18,11 @@ from skstream_ep.horizon.experts.long_memory import LongMemory
 HALF_LAG = 2000.0  # rows between the last one learned and one predicted, at which the pools tie
 BURST_SHARE = 0.5  # of the long forest, where classes come in bursts
 OUTLIER = 0.3  # in the near pool a row counts half if its class got this much of its usual share
-MIN_SHOCK, FULL_SHOCK = (
-    1.1,
-    1.5,
-)  # losses, over that of a guess, that overrule none and all of a record
+# Losses, over that of a guess, that overrule none and all of a record.
+MIN_SHOCK, FULL_SHOCK = 1.1, 1.5
 MIN_WORTH = 0.002  # the share of the loss that the long memory must save, to earn its time
 RARE_SHARE = 0.015  # below it, a short memory holds too few rows of the other classes
+RARE_FAR_SHARE = 0.7  # the far pool's least share then
 FRESH_AFTER_CHANGE = ("concept_forest", "network", "short_linear")
 SAY_HALF_LIFE = 2000  # rows, of the mean weights by which experts are given time to train
 
@@ -38,7 +37,7 @@ class Predicted(NamedTuple):
 
 # The rows last predicted are often learned next. They are kept outside the model, which predicting
 # must not change.
-_last_predicted: WeakKeyDictionary["PooledExperts", Predicted] = WeakKeyDictionary()
+_last_predicted: WeakKeyDictionary[PooledExperts, Predicted] = WeakKeyDictionary()
 
 
 class PooledExperts:
@@ -64,8 +63,10 @@ class PooledExperts:
         opinions, base = self._opinions(X, notes), self.shares.base
         _last_predicted[self] = Predicted(X.tobytes(), opinions, notes)
         proba = self.panel.anticipated(X, self.near.proba(opinions, base))
-        if lag is not None and len(self.long):
-            proba += lag / (lag + HALF_LAG) * (self.far.proba(opinions[self.long], base) - proba)
+        if (lag is not None or self._is_rare()) and len(self.long):
+            far = RARE_FAR_SHARE * self._is_rare()
+            far = far if lag is None else np.maximum(lag / (lag + HALF_LAG), far)
+            proba += far * (self.far.proba(opinions[self.long], base) - proba)
         if share := self._burst_share():
             votes = notes["long_forest"]
             proba += share * (votes / votes.sum(axis=0) - proba)
@@ -74,7 +75,7 @@ class PooledExperts:
     def learn(self, block: Block, context: Context, rng: np.random.Generator) -> Change | None:
         """Test the experts on the rows, refit the pools, and only then let the experts learn."""
         change, last = None, _last_predicted.pop(self, None)
-        has_far, notes = context.has_clock and len(self.long) > 0, Notes()
+        has_far, notes = (context.has_clock or self._is_rare()) and len(self.long) > 0, Notes()
         if self.panel.n_classes:
             if last and block.n_classes == self.panel.n_classes and last.rows == block.X.tobytes():
                 opinions, notes = last.opinions, last.notes
@@ -112,8 +113,11 @@ class PooledExperts:
         places = [at for at, name in enumerate(self.names) if name in LongMemory.names]
         if not places or self.panel.long_memory.is_resting:
             return False
-        is_rare = self.shares.shares().max() > 1 - RARE_SHARE and not self.shares.burstiness
-        return bool(context.has_clock or is_rare or self.near.worth(places) >= MIN_WORTH)
+        return bool(context.has_clock or self._is_rare() or self.near.worth(places) >= MIN_WORTH)
+
+    def _is_rare(self) -> bool:
+        mass = self.shares.mass
+        return mass.max(initial=0) > (1 - RARE_SHARE) * mass.sum() and not self.shares.burstiness
 
     def _burst_share(self) -> float:
         """A record made on one burst says little of the next, for which a long memory is safest."""

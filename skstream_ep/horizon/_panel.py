@@ -79,9 +79,7 @@ class Panel:
         for expert in self.experts:
             opinions, first = expert.opinions(query), PLACES[expert.names[0]]
             proba[first : first + len(opinions), : opinions.shape[1]] = opinions
-        if (
-            absence.max() > MIN_ABSENCE
-        ):  # on a class that has not come lately, the forest knows best
+        if absence.max() > MIN_ABSENCE:  # the forest knows best a class that has not come lately
             known = notes["long_forest"] * absence[:, None]
             proba[FORGETFUL] *= np.maximum(1 - known.sum(axis=0), 0)
             proba[FORGETFUL] += known
@@ -133,9 +131,8 @@ class Panel:
         )
         tasks = [(expert.learn, update) for expert in self.experts]
         seconds = len(block) * (8e-6 * self.budget + 2e-7 * self.width)
-        run_tasks(
-            call, tasks, context.n_jobs, seconds, on_threads=True
-        )  # they change arrays in place
+        # The experts change arrays in place, so they need shared memory.
+        run_tasks(call, tasks, context.n_jobs, seconds, on_threads=True)
 
     def anticipated(self, X: np.ndarray, proba: np.ndarray) -> np.ndarray:
         """Blend in the opinion of a concept that is due to return."""

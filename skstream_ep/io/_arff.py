@@ -70,7 +70,7 @@ class ArffFile(TextFile):
             "numeric, nominal, string and date attributes can be read"
         )
 
-    def chunks(self) -> Generator[Chunk, None, None]:
+    def chunks(self) -> Generator[Chunk]:
         width, line = len(self.names), self.first_line
         for piece in self.pieces(line, width):
             cells = _parse_regular(piece, width)

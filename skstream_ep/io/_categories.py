@@ -37,7 +37,7 @@ class CategoryColumn:
         self,
         missing: Collection[str] = (),
         allowed: list[str] | None = None,
-        spellings: "Spellings | None" = None,
+        spellings: Spellings | None = None,
         words_only: bool = False,
     ) -> None:
         self.missing, self.spellings, self.words_only = missing, spellings, words_only

@@ -93,7 +93,7 @@ class DelimitedFile(TextFile):
             raise _open_quote(first_line + n_lines) if n_open else ValueError("it is empty")
         return filled
 
-    def chunks(self) -> Generator[Chunk, None, None]:
+    def chunks(self) -> Generator[Chunk]:
         line, unfinished, chunk = self.first_line, "", None
         for piece in self.pieces(line, self.width):
             piece = unfinished + piece

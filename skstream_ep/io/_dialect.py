@@ -32,7 +32,7 @@ class Dialect:
     quote: str = '"'
 
     @classmethod
-    def find(cls, head: list[str], separator: str | None) -> "Dialect":
+    def find(cls, head: list[str], separator: str | None) -> Dialect:
         sample = "".join(head).replace("\0", "")
         marks = [separator] if separator else _candidates(sample)
         if len(marks) < 2 and ('"' in sample or "'" not in sample):

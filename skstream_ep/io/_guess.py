@@ -97,7 +97,7 @@ def _are_versions(values: pa.Array, date_order: str | None) -> bool:
         return False
     n_days = len({value.partition(".")[0] for value in pc.unique(values).to_pylist()})
     could_be_days = date_order == "dmy" or n_days > 12 or matches(values, "^.{8}$").all()
-    return not could_be_days or np.isnat(read_dates(values, "dmy")[0]).mean() > 0.01
+    return bool(not could_be_days or np.isnat(read_dates(values, "dmy")[0]).mean() > 0.01)
 
 
 def _is_typed(values: pa.Array, fits: np.ndarray, is_date: bool = False) -> bool:

@@ -39,7 +39,7 @@ class ParquetFile(TableFile):
         if not columns:
             raise ValueError("it has no columns")
 
-    def chunks(self) -> Generator[Chunk, None, None]:
+    def chunks(self) -> Generator[Chunk]:
         start, size = 0, min(max(BATCH_CELLS // len(self.names), 200), 2**14)
         with _opened(self.path) as file:
             batches = file.iter_batches(size, use_threads=False)

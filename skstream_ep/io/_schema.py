@@ -35,7 +35,7 @@ class Schema:
         return {"format": _FORMAT, **asdict(self)}
 
     @classmethod
-    def of(cls, given: Any) -> "Schema":
+    def of(cls, given: Any) -> Schema:
         """Take what `as_json` returned, or a fitted model."""
         if not isinstance(given, Mapping):
             return _expected_by(given)

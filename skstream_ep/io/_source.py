@@ -43,7 +43,7 @@ class TableFile:
     last_line: float = 1  # an estimate, until the end has been read
     unfinished_line: int | None = None  # the last one, if it has no line end
 
-    def chunks(self) -> Generator[Chunk, None, None]:
+    def chunks(self) -> Generator[Chunk]:
         raise NotImplementedError
 
     def may_hold_long_numbers(self, positions: Collection[int]) -> bool:

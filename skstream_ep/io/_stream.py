@@ -93,7 +93,7 @@ class FileStream(Iterator[Rows]):
         self.close()
 
 
-def _blocks(survey: Survey, block_size: int, keep: dict[str, int]) -> Generator[Any, None, None]:
+def _blocks(survey: Survey, block_size: int, keep: dict[str, int]) -> Generator[Any]:
     """Slice each batch while a thread reads the next. Arrow parses without the GIL."""
     file = survey.file
     file.nulls = [""] if keep else survey.nulls()

@@ -169,7 +169,7 @@ class EstimatorAdapter(StreamClassifier):
 def _failing_by_name(estimator: Any) -> Iterator[None]:
     try:
         yield
-    except (ValueError, MemoryError, Warning):
+    except ValueError, MemoryError, Warning:
         raise
     except Exception as error:
         raise ValueError(f"The estimator {estimator!r} failed: {error!r}") from error

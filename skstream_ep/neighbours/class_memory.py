@@ -24,12 +24,12 @@ class MinorityMemory:
     positions: np.ndarray  # of each row in the stream
 
     @classmethod
-    def empty(cls, n_features: int) -> "MinorityMemory":
+    def empty(cls, n_features: int) -> MinorityMemory:
         none = np.empty(0, dtype=np.int64)
         arity = np.zeros(n_features, dtype=np.int64)
         return cls(Block(np.empty((0, n_features)), none, np.empty(0), 0, arity), none)
 
-    def remember(self, block: Block, start: int, per_class: int | np.ndarray) -> "MinorityMemory":
+    def remember(self, block: Block, start: int, per_class: int | np.ndarray) -> MinorityMemory:
         """Add a block whose first row is at `start`, and keep `per_class` rows of each class."""
         entering = newest_of_each_class(block.y, np.full(block.n_classes, per_class))
         rows = Block.join([self.rows, block.take(entering)])
@@ -41,7 +41,7 @@ class MinorityMemory:
         """The newest `wanted[c]` rows of each class c, or as many as there are."""
         return self.rows.take(newest_of_each_class(self.rows.y, wanted))
 
-    def without_lapsed(self, block: Block, start: int) -> "MinorityMemory":
+    def without_lapsed(self, block: Block, start: int) -> MinorityMemory:
         """Forget the classes that have stopped arriving, as opposed to arriving seldom."""
         y, kept = self.rows.y, np.ones(len(self.rows), dtype=bool)
         remembered = np.bincount(y, minlength=block.n_classes)
@@ -53,7 +53,7 @@ class MinorityMemory:
                 kept &= y != c
         return self if kept.all() else MinorityMemory(self.rows.take(kept), self.positions[kept])
 
-    def without_categories(self, stale: StaleCodes) -> "MinorityMemory":
+    def without_categories(self, stale: StaleCodes) -> MinorityMemory:
         """The same rows, with these codes of these columns made missing."""
         return MinorityMemory(self.rows.without_categories(stale), self.positions)
 

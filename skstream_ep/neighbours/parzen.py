@@ -34,7 +34,7 @@ class Scaling:
     spread: np.ndarray  # 0 marks a nominal column
 
     @classmethod
-    def of(cls, rows: Block) -> "Scaling":
+    def of(cls, rows: Block) -> Scaling:
         centre, spread = centre_and_spread(rows.X)
         return cls(centre, np.where(rows.arity > 0, 0.0, spread))
 

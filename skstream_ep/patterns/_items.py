@@ -24,7 +24,7 @@ class Items(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
-    def take(self, chosen: np.ndarray) -> "Items":
+    def take(self, chosen: np.ndarray) -> Items:
         return Items(self.column[chosen], self.low[chosen], self.high[chosen])
 
     def bits(self, tiles: Iterable[np.ndarray]) -> np.ndarray:

@@ -28,7 +28,7 @@ class CaseBase(NamedTuple):
     ranges: np.ndarray  # of each numeric column; 0 for a nominal or constant one
 
     @classmethod
-    def of(cls, rows: Block) -> "CaseBase":
+    def of(cls, rows: Block) -> CaseBase:
         ranges = np.fmax.reduce(rows.X) - np.fmin.reduce(rows.X)
         ranges = np.minimum(ranges, MAX_RANGE * centre_and_spread(rows.X)[1])
         tile, members = (

@@ -34,7 +34,7 @@ class PatternSet(NamedTuple):
     sizes: np.ndarray  # (n, 2), all the rows of its target and of the rest; at least 1
 
     @classmethod
-    def join(cls, sets: Sequence["PatternSet"]) -> "PatternSet":
+    def join(cls, sets: Sequence[PatternSet]) -> PatternSet:
         """All the sets' patterns and items, one set after another."""
         items, itemsets, *counts = zip(*sets, strict=True)
         firsts = np.cumsum([0] + [len(own.column) for own in items], dtype=np.int32)
@@ -45,7 +45,7 @@ class PatternSet(NamedTuple):
     @classmethod
     def of_classes(
         cls, items: Items, itemsets: np.ndarray, own: np.ndarray, hits: np.ndarray, y: np.ndarray
-    ) -> "PatternSet":
+    ) -> PatternSet:
         """Patterns that speak only for their `own` classes, counted on rows with the labels y."""
         inside = np.bincount(y)[own]
         sizes = np.maximum(np.column_stack([inside, len(y) - inside]), 1.0)
@@ -72,7 +72,7 @@ class PatternSet(NamedTuple):
         supports = self.supports
         return supports / (supports[:, :1] + supports[:, 1:])
 
-    def take(self, chosen: np.ndarray) -> "PatternSet":
+    def take(self, chosen: np.ndarray) -> PatternSet:
         return PatternSet(self.items, *(field[chosen] for field in self[1:]))
 
     def mention(self, codes: StaleCodes) -> np.ndarray:
@@ -82,7 +82,7 @@ class PatternSet(NamedTuple):
             is_named[:-1] |= (self.items.column == j) & np.isin(self.items.high, of_column)
         return is_named[self.itemsets].any(axis=1)
 
-    def without_unused_items(self) -> "PatternSet":
+    def without_unused_items(self) -> PatternSet:
         is_used = np.zeros(len(self.items.column) + 1, dtype=bool)
         is_used[self.itemsets] = True
         renumbered = np.cumsum(is_used, dtype=np.int32) - 1
@@ -90,7 +90,7 @@ class PatternSet(NamedTuple):
         items = self.items.take(is_used[:-1])
         return self._replace(items=items, itemsets=renumbered[self.itemsets])
 
-    def with_distinct_items(self) -> "PatternSet":
+    def with_distinct_items(self) -> PatternSet:
         """The same patterns, where equal items, as joined sets have, are one."""
         distinct, index = np.unique(np.column_stack(self.items), axis=0, return_inverse=True)
         column, low, high = distinct.T.copy()
@@ -120,7 +120,7 @@ class PatternSet(NamedTuple):
         alone = self._replace(itemsets=np.arange(len(used), dtype=np.int32)[:, None])
         return alone.scores(used, credits, weight, n_classes)
 
-    def recounted(self, block: Block) -> "PatternSet":
+    def recounted(self, block: Block) -> PatternSet:
         """These patterns of single classes, with a block's rows added to their counts."""
         bits, own = self.items.bits(by_column(block.X)), self.own
         hits = self.hits.copy()

@@ -24,7 +24,7 @@ class PipelineDraft(NamedTuple):
     first_row: Any
 
     @classmethod
-    def of(cls, steps: Steps, rows: TrainingRows, classes: np.ndarray) -> "PipelineDraft":
+    def of(cls, steps: Steps, rows: TrainingRows, classes: np.ndarray) -> PipelineDraft:
         """Draft a pipeline, or raise if the rows could not be learned however many there were."""
         *front, (name, classifier) = copies = [(n, clone(s, safe=False)) for n, s in steps]
         counts = np.bincount(np.searchsorted(classes, rows.y), minlength=len(classes))

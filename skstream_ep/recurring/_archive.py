@@ -30,10 +30,10 @@ class StoredConcept:
     n_errors: int = 0
 
     @classmethod
-    def learned_from(cls, rows: Block, number: int, model: Any) -> "StoredConcept":
+    def learned_from(cls, rows: Block, number: int, model: Any) -> StoredConcept:
         return cls(number, model, len(rows), rows).with_rows(rows)
 
-    def with_rows(self, rows: Block) -> "StoredConcept":
+    def with_rows(self, rows: Block) -> StoredConcept:
         """The concept with a copy of as many of these rows, the newest, as it may keep."""
         room = max(MAX_STORED_VALUES // rows.X.shape[1], 1)
         return replace(self, rows=Block.join([rows.take(slice(-room, None))]))
@@ -54,7 +54,7 @@ class ConceptArchive:
 
     def visited(
         self, concept: StoredConcept, start: int, tally: tuple[int, int], capacity: int
-    ) -> "ConceptArchive":
+    ) -> ConceptArchive:
         """Make `concept` the active one from row `start`, and keep `capacity` concepts.
 
         `tally` is the visit's `seen` and `mistakes`.
@@ -67,7 +67,7 @@ class ConceptArchive:
             visits = np.append(visits, visit)[-MAX_HISTORY:]
         return ConceptArchive(concepts, visits, max(self.n_found, concept.number + 1))
 
-    def left(self, concept: StoredConcept, stop: int, wrong: np.ndarray) -> "ConceptArchive":
+    def left(self, concept: StoredConcept, stop: int, wrong: np.ndarray) -> ConceptArchive:
         """End the active concept's visit at row `stop`; `wrong` marks its latest errors."""
         concept = replace(concept, n_tested=len(wrong), n_errors=int(wrong.sum()))
         visits = self.visits.copy()
@@ -97,7 +97,7 @@ class ConceptArchive:
         pairs = [(each, answers(each.model, rows)) for each in reversed(self.concepts.values())]
         return sorted(pairs, key=lambda pair: np.count_nonzero(pair[1] != rows.y))
 
-    def without_categories(self, stale: StaleCodes) -> "ConceptArchive":
+    def without_categories(self, stale: StaleCodes) -> ConceptArchive:
         concepts = {
             number: replace(concept, rows=concept.rows.without_categories(stale))
             for number, concept in self.concepts.items()

@@ -234,7 +234,7 @@ class ReProClassifier(BlockClassifier):
             self._follow(block.take(slice(self._run.stop - first, stop - first)))
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
-        return member_proba(self._model, X, len(self.classes_))
+        return member_proba(self._model, X, len(self._labels.codes))
 
     def _forget_categories(self, stale: StaleCodes) -> None:
         stored = [*self._archive.concepts.values(), *self._earlier.concepts.values()]

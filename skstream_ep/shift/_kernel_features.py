@@ -19,7 +19,7 @@ class Points:
     codes: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, arity: np.ndarray) -> "Points":
+    def of(cls, X: np.ndarray, arity: np.ndarray) -> Points:
         """A missing number is put at the mean, and being missing counts as a category."""
         numbers = X[:, arity == 0]
         missing = np.isnan(numbers)
@@ -34,10 +34,10 @@ class Points:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Points":
+    def __getitem__(self, rows: slice | np.ndarray) -> Points:
         return Points(self.numbers[rows], self.codes[rows])
 
-    def squared_distances(self, other: "Points") -> np.ndarray:
+    def squared_distances(self, other: Points) -> np.ndarray:
         """Unequal codes add 2, which is what a standardised column adds on average."""
         squares = self.numbers @ (-2 * other.numbers.T)
         squares += (self.numbers**2).sum(axis=1)[:, None]
@@ -55,16 +55,16 @@ class Points:
         apart = squares[squares > 1e-9]
         return 0.25 / float(np.median(apart)) if len(apart) else 1.0
 
-    def kernel_times(self, other: "Points", gamma: float, matrix: np.ndarray) -> np.ndarray:
+    def kernel_times(self, other: Points, gamma: float, matrix: np.ndarray) -> np.ndarray:
         """The kernel matrix with `other`, times `matrix`."""
         return np.concatenate([rows @ matrix for rows in self._kernel_rows(other, gamma)])
 
-    def mean_kernel(self, other: "Points", gamma: float) -> np.ndarray:
+    def mean_kernel(self, other: Points, gamma: float) -> np.ndarray:
         """The mean kernel value of these points with each of `other`."""
         totals = (rows.sum(axis=0) for rows in self._kernel_rows(other, gamma))
         return sum(totals, np.zeros(len(other))) / len(self)
 
-    def _kernel_rows(self, other: "Points", gamma: float) -> Iterator[np.ndarray]:
+    def _kernel_rows(self, other: Points, gamma: float) -> Iterator[np.ndarray]:
         step = max(1, CHUNK_CELLS // len(other))
         for start in range(0, len(self), step):
             yield np.exp(-gamma * self[start : start + step].squared_distances(other))

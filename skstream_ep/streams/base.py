@@ -101,7 +101,7 @@ class Stream(ABC):
 
     def blocks(
         self, block_size: int, n_rows: int | None = None, as_frame: bool | None = None
-    ) -> "Blocks":
+    ) -> Blocks:
         """Return the stream as an iterable of ``(X, y)`` blocks, drawn as they are needed.
 
         Parameters

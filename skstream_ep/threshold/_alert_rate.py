@@ -40,7 +40,7 @@ class Anchors:
     age: int = 0  # in rows learned
     allowance: int = 0  # rows that may be scored
 
-    def after(self, learned: TrainingRows, size: int) -> "Anchors":
+    def after(self, learned: TrainingRows, size: int) -> Anchors:
         """The anchors once these rows have been learned, some of which may be gathered."""
         successors, room = self.successors, size - self.successors.n_rows
         if room > 0 and (len(self.scores) < size or self.age > ANCHOR_LIFE * size):
@@ -51,7 +51,7 @@ class Anchors:
         allowance = self.allowance + ANCHORS_PER_ROW * len(learned) + ANCHORS_PER_CALL
         return Anchors(self.rows, self.scores, successors, self.age + len(learned), allowance)
 
-    def succeeded(self, size: int, score: Scorer) -> "Anchors":
+    def succeeded(self, size: int, score: Scorer) -> Anchors:
         """The anchors, or their successors once those are complete or twice as many."""
         if self.successors.n_rows < min(size, 2 * len(self.scores) + 1):
             return self
@@ -76,7 +76,7 @@ class AlertBudget:
     n_ahead: int = 0  # rows that were scored without labels, and whose labels are still to come
     is_adapting: bool = False  # the latest scores came without labels
 
-    def with_unlabelled(self, scores: np.ndarray) -> "AlertBudget":
+    def with_unlabelled(self, scores: np.ndarray) -> AlertBudget:
         """The budget after rows that are about to be predicted, which the new cut will judge."""
         budget = replace(
             self,
@@ -89,14 +89,14 @@ class AlertBudget:
             return replace(budget.reviewed(), cut=_quantile(scores, self.rate), correction=0.0)
         return budget.reviewed(follows_newest=True)._charged(scores)
 
-    def with_labelled(self, scores: np.ndarray) -> "AlertBudget":
+    def with_labelled(self, scores: np.ndarray) -> AlertBudget:
         """The budget after rows that are about to be learned, unless they have been counted."""
         n_counted = min(self.n_ahead, len(scores))
         scores = scores[n_counted:]
         log, n_ahead = self.log.added(scores), self.n_ahead - n_counted
         return self._charged(scores, log=log, n_ahead=n_ahead, is_adapting=not len(scores))
 
-    def after_learning(self, learned: TrainingRows, score: Scorer) -> "AlertBudget":
+    def after_learning(self, learned: TrainingRows, score: Scorer) -> AlertBudget:
         """The budget once the estimator, whose scores `score` gives, has learned these rows."""
         size = self._rows_for(ANCHOR_ALERTS, MIN_ANCHORS, MAX_ANCHORS)
         anchors, log, cut = self.anchors.after(learned, size), self.log, self.cut
@@ -108,7 +108,7 @@ class AlertBudget:
             anchors = anchors.succeeded(size, score)
         return replace(self, anchors=anchors, log=log, cut=cut).reviewed()
 
-    def reviewed(self, follows_newest: bool = False) -> "AlertBudget":
+    def reviewed(self, follows_newest: bool = False) -> AlertBudget:
         """The budget without its stale scores and with a new cut, if one is due.
 
         A cut for rows not yet seen keeps a long memory: after a calm day, a short one would flood.
@@ -126,7 +126,7 @@ class AlertBudget:
         cut = _quantile(rows.scores[-n_rows:], odds / (1 + odds))
         return replace(self, log=ScoreLog.of_latest(rows, n_rows), cut=cut)
 
-    def _charged(self, scores: np.ndarray, **changes: Any) -> "AlertBudget":
+    def _charged(self, scores: np.ndarray, **changes: Any) -> AlertBudget:
         correction = self.correction
         if self.cut is not None:
             surplus = float(self.cut.chances(scores).sum()) - self.rate * len(scores)

@@ -28,11 +28,11 @@ class ScoredRows:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def take(self, rows: slice) -> "ScoredRows":
+    def take(self, rows: slice) -> ScoredRows:
         return ScoredRows(self.scores[rows], self.is_positive[rows])
 
     @staticmethod
-    def join(parts: Sequence["ScoredRows"]) -> "ScoredRows":
+    def join(parts: Sequence[ScoredRows]) -> ScoredRows:
         scores = np.concatenate([part.scores for part in parts])
         return ScoredRows(scores, np.concatenate([part.is_positive for part in parts]))
 
@@ -44,7 +44,7 @@ class ScoreLog:
     old: ScoredRows = field(default_factory=lambda: ScoredRows(np.empty(0), np.empty(0, bool)))
     new: BlockBuffer = field(default_factory=BlockBuffer)
 
-    def added(self, scores: np.ndarray, is_positive: np.ndarray | None = None) -> "ScoreLog":
+    def added(self, scores: np.ndarray, is_positive: np.ndarray | None = None) -> ScoreLog:
         rows = ScoredRows(
             scores, np.zeros(len(scores), bool) if is_positive is None else is_positive
         )
@@ -57,13 +57,13 @@ class ScoreLog:
     def rows(self) -> ScoredRows:
         return ScoredRows.join([self.old, *self.new.parts])
 
-    def unreviewed(self) -> "ScoreLog":
+    def unreviewed(self) -> ScoreLog:
         """The same scores, all counted as new."""
         rows = self.rows()
         return ScoreLog().added(rows.scores, rows.is_positive)
 
     @staticmethod
-    def of_latest(rows: ScoredRows, n_rows: int) -> "ScoreLog":
+    def of_latest(rows: ScoredRows, n_rows: int) -> ScoreLog:
         return ScoreLog(ScoredRows.join([rows.take(slice(-n_rows, None))]))
 
 
@@ -75,7 +75,7 @@ class ClassCounts:
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0))  # by code
     usual: Any = None
 
-    def learn(self, y: np.ndarray, classes: np.ndarray | None) -> tuple["ClassCounts", np.ndarray]:
+    def learn(self, y: np.ndarray, classes: np.ndarray | None) -> tuple[ClassCounts, np.ndarray]:
         """Return the counts with these rows', and each row's position in `labels.classes`."""
         labels, codes = self.labels.learn(y, classes)
         counts = widened(self.counts, len(labels.codes)) + np.bincount(
@@ -87,7 +87,7 @@ class ClassCounts:
     def is_settled(self) -> bool:
         return bool(self.counts.sum() >= SETTLING_ROWS)
 
-    def with_usual(self, by_class: np.ndarray) -> "ClassCounts":
+    def with_usual(self, by_class: np.ndarray) -> ClassCounts:
         """The counts with the usual class chosen by these sizes of the classes."""
         names = self.labels.classes.tolist()
         usual = 0 if self.usual is None else names.index(self.usual)

@@ -56,7 +56,8 @@ def test_a_killed_process_leaves_the_old_file_and_the_next_run_tidies_up(command
 import os, pathlib, signal
 from skstream_ep.cli._output import output_files
 with output_files({"out": pathlib.Path("p.csv")}, []) as drafts:
-    drafts["out"].write(b"half" * 10_000)
+    drafts["out"].write(b"half")
+    drafts["out"].flush()
     os.kill(os.getpid(), signal.SIGKILL)
 """
     Path("p.csv").write_text("old")

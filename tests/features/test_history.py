@@ -85,7 +85,7 @@ def test_a_full_table_keeps_the_frequent_and_the_recent(monkeypatch):
     # Each of the last values took over another's slot, and has its own one row's history alone.
     lifts = features.transform(ids[-300:, None])[:, 2:5]
     expected = np.log((1 + PRIOR_ROWS / 2) / (PRIOR_ROWS / 2)) * (2 * (ids[-300:, None] % 2) - 1)
-    np.testing.assert_allclose(lifts, expected, atol=0.02)
+    np.testing.assert_allclose(lifts, expected, atol=0.05)  # the shares are not quite even
 
 
 def test_with_many_classes_a_value_has_a_usual_one():

@@ -158,7 +158,7 @@ def test_what_was_shared_stays_shared_and_extras_stay_apart(model, path):
     array, names = np.zeros(3), ["a"]
     save(model, path, {"one": [array, names], "two": (array, names), "model": model})
     file = read_model_file(path)
-    assert all(map(lambda a, b: a is b, file.extras["one"], file.extras["two"]))
+    assert all(map(lambda a, b: a is b, file.extras["one"], file.extras["two"], strict=True))
     assert file.extras["model"] is file.model
     assert_array_equal(load(path).predict_proba(X), model.predict_proba(X))
 
@@ -226,7 +226,7 @@ def test_our_classifiers_are_stored_inside_scikit_learns(model, path):
 def test_every_trusted_part_of_scikit_learn_exists():
     roles = [role for role in _roles._part_modules() if role.startswith("sklearn.")]
     absent = {role for role in roles if _roles.Roles().find(role) is None}
-    assert absent <= {"sklearn.compose._RemainderColsList"}  # scikit-learn 1.6 alone has it
+    assert not absent
 
 
 class Doubler(TransformerMixin, BaseEstimator):

@@ -140,7 +140,7 @@ class InputMonitor(BaseEstimator):
         return self
 
     @reads_model
-    def new_batch(self) -> "InputBatch":
+    def new_batch(self) -> InputBatch:
         """Return an empty batch, for rows that are too many to pass to `report` at once.
 
         Call its ``add(X)`` with each block, and then pass it to `report`.

@@ -29,11 +29,11 @@ class SampledRows:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def take(self, rows: slice | np.ndarray) -> "SampledRows":
+    def take(self, rows: slice | np.ndarray) -> SampledRows:
         return SampledRows(self.positions[rows], self.values[rows])
 
     @staticmethod
-    def join(parts: Sequence["SampledRows"]) -> "SampledRows":
+    def join(parts: Sequence[SampledRows]) -> SampledRows:
         positions = np.concatenate([part.positions for part in parts])
         return SampledRows(positions, np.concatenate([part.values for part in parts]))
 

@@ -47,7 +47,7 @@ class KernelTreeBlend(StreamClassifier):
         self._evidence = np.array([1e-3, 2e-3])  # the two sums of a least-squares slope
         self._n_refinements = 0
 
-    def _succeed(self, predecessor: "KernelTreeBlend", unseen: Block) -> None:
+    def _succeed(self, predecessor: KernelTreeBlend, unseen: Block) -> None:
         """Start from the predecessor, moving the blend to what served best on `unseen` rows."""
         self.relevance_, self._n_refinements = predecessor.relevance_, predecessor._n_refinements
         X = predecessor._visible(unseen.X)

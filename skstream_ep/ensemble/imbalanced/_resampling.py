@@ -106,7 +106,7 @@ class _Neighbours(BaseEstimator):
     def __init__(self, n_features: int) -> None:
         self.n_features = n_features
 
-    def fit(self, X: np.ndarray) -> "_Neighbours":
+    def fit(self, X: np.ndarray) -> _Neighbours:
         return self
 
     def kneighbors(self, X: np.ndarray, return_distance: bool = False) -> np.ndarray:

@@ -56,7 +56,7 @@ class Update(NamedTuple):
     context: Context
     seed: int
 
-    def effort(self, expert: "Expert", n_rows: int) -> float:
+    def effort(self, expert: Expert, n_rows: int) -> float:
         """How hard it should train, up to 1, after it has had `n_rows` to earn a say."""
         if n_rows < TRIAL_ROWS:
             return 1.0

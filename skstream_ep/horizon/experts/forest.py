@@ -227,9 +227,7 @@ class RandomTrees:
         n_slots = len(self.memory.y)
         if n_slots > self.links.shape[1]:
             n_leaves = n_slots // 3 + 8
-            n_used = self.states["n_nodes"][: self.n_trees].max(
-                initial=0
-            )  # copy no more than these
+            n_used = self.states["n_nodes"][: self.n_trees].max(initial=0)
             self.nodes = widened(self.nodes[:, :n_used], 2 * n_leaves - 1)
             self.tallies = widened(self.tallies[:, : (n_used + 1) // 2], n_leaves)
             self.links = widened(self.links, n_slots)

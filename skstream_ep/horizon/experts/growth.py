@@ -80,7 +80,7 @@ class Workspace(NamedTuple):
     above: np.ndarray  # rows above the threshold
 
     @classmethod
-    def sized(cls, n_rows: int, n_classes: int) -> "Workspace":
+    def sized(cls, n_rows: int, n_classes: int) -> Workspace:
         return cls(
             np.empty(n_rows + 1, dtype=np.uint32),
             np.empty(n_rows + 1, dtype=np.uint32),

@@ -41,7 +41,7 @@ class SplitSpace(NamedTuple):
     keys: np.ndarray
 
     @classmethod
-    def sized(cls, histograms: np.ndarray, n_rows: int) -> "SplitSpace":
+    def sized(cls, histograms: np.ndarray, n_rows: int) -> SplitSpace:
         histograms.fill(0)
         return cls(
             histograms,

@@ -163,9 +163,6 @@ class SampleNetwork:
         steps = np.arange(n_drawn * BATCH_ROWS) + rng.random()
         drawn = marks.searchsorted(steps * (marks[-1] / (len(steps) + 1))).astype(np.uint32)
         self.layers.fit_to(Z.shape[1], rows.n_classes, rng)
-        weight, batches = (
-            np.ones(len(rows), np.float32),
-            rng.permutation(drawn).reshape(n_drawn, -1),
-        )
-        self.layers.train(Z, rows.y.astype(np.int32), weight, batches)
+        weight, batches = np.ones(len(rows), np.float32), rng.permutation(drawn)
+        self.layers.train(Z, rows.y.astype(np.int32), weight, batches.reshape(n_drawn, -1))
         self.offsets = np.log(roots)[:, None]

@@ -44,17 +44,8 @@ class Network(Expert):
         """Batches of remembered rows, drawn the more often the newer they are."""
         window, n_new = update.window, len(update.block)
         youth = 1 + YOUTH_ROWS / (window.n_seen + YOUTH_ROWS / 4)
-        n_batches = max(
-            int(
-                self.budget
-                * update.effort(self, update.n_since_change)
-                * REPLAYS
-                * youth
-                * n_new
-                / BATCH_ROWS
-            ),
-            1,
-        )
+        effort = self.budget * update.effort(self, update.n_since_change)
+        n_batches = max(int(effort * REPLAYS * youth * n_new / BATCH_ROWS), 1)
         spans = np.full(BATCH_ROWS, len(window))
         spans[: int(CONCEPT_REPLAYS * BATCH_ROWS)] = min(update.n_since_change, len(window))
         draws = rng.random((n_batches, BATCH_ROWS))

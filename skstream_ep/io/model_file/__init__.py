@@ -137,7 +137,7 @@ def read_model_file(path: str | os.PathLike[str], *, trusted: Sequence[Any] = ()
             raise ValueError(f"{name} {refusal}") from None
         except ImportError as error:
             raise ValueError(f"{name} needs {error.name}, which is not installed.") from error
-        except (MemoryError, OSError, Warning):
+        except MemoryError, OSError, Warning:
             raise
         except Exception as error:  # the checksum holds, so the contents were written wrongly
             raise ValueError(f"{name} does not hold a valid model: {error!r}") from error

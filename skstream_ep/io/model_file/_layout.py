@@ -54,7 +54,7 @@ def read(file: BinaryIO) -> Contents:
     try:
         header = json.loads(first_line)
         format_number, release = header["format"], str(header["release"])
-    except (ValueError, KeyError, RecursionError):
+    except ValueError, KeyError, RecursionError:
         raise Refusal("is damaged: its header cannot be read.") from None
     if type(format_number) is int and format_number > current_format():
         raise Refusal(

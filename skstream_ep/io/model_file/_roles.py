@@ -51,7 +51,7 @@ PARTS = {
     "sklearn._loss.link": "HalfLogitLink Interval LogitLink MultinomialLogit",
     "sklearn._loss.loss": "ExponentialLoss HalfBinomialLoss HalfMultinomialLoss",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration",
-    "sklearn.compose._column_transformer": "make_column_selector _RemainderColsList",
+    "sklearn.compose._column_transformer": "make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.binning": "_BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._mutual_info": "mutual_info_classif",
@@ -90,7 +90,6 @@ class Roles:
         """The role of a class or function, or None if a model file cannot name it."""
         name, module = getattr(thing, "__name__", ""), getattr(thing, "__module__", None)
         module = "numpy" if isinstance(thing, np.ufunc) else module or ""
-        module = "sklearn" if module == "_loss" else module  # as scikit-learn 1.6 compiles it
         role = name if module.startswith(OUR_FOLDERS) else _public_path(module, name)
         return next((r for r in (role, f"trusted.{name}") if self.find(r) is thing), None)
 
