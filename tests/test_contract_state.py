@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from skstream_ep import _version
+from skstream_ep import MultiHorizonClassifier, _version
 from skstream_ep._utils import parallel as _parallel
 from tests.contract import (
     every_classifier,
@@ -214,14 +214,16 @@ def test_memory_levels_off(kind):
     rng = np.random.default_rng(0)
     limits = {"max_memory_mb": 0.1, "n_estimators": 3, "window_size": 500, "max_concepts": 3}
     model, sizes = make(kind, **limits), []
-    for block in range(120):
+    n_blocks = 400 if kind is MultiHorizonClassifier else 120  # its archive is slow to fill
+    for block in range(n_blocks):
         X = rng.random((400, 4))
         model.partial_fit(X, X @ np.random.default_rng(block // 4).normal(size=4) % 1 > 0.5)
         if block % 4 == 3:
             sizes.append(len(pickle.dumps(model)))
     # Steady growth would make the last half 100% larger than the first.
     limit = 1.1 * 2**20 * 0.1 if "max_memory_mb" in model.get_params() else 0
-    assert max(sizes[15:]) < max(1.1 * max(sizes[:15]) + 5000, limit)
+    first, last = np.array_split(sizes, 2)
+    assert max(last) < max(1.1 * max(first) + 5000, limit)
 
 
 @having("n_estimators")

@@ -35,7 +35,7 @@ def spelled_number(text: str) -> Any:
 
 def canonical_category(value: Any) -> str:
     """One text for 7, 7.0, "7" and "7.0". Other texts, such as "007", stay as they are."""
-    if isinstance(value, float | np.floating | Decimal):
+    if type(value) is not str and isinstance(value, float | np.floating | Decimal):
         return str(int(value)) if value % 1 == 0 else str(float(value))
     text = str(value)
     return text[:-2] if text.endswith(".0") and _NUMBER.fullmatch(text) else text

@@ -1,5 +1,7 @@
 """Small whole numbers for the values of nominal columns."""
 
+from itertools import pairwise, repeat
+
 import numpy as np
 import pandas as pd
 
@@ -35,6 +37,9 @@ class CategoryCodes:
 
     def _lookup(self, records: Records) -> np.ndarray:
         """The code of each string, and then NaN for a missing cell."""
-        codes, none = self.codes, dict[str, int]()
-        values = zip(records.owners.tolist(), records.strings, strict=True)
-        return np.array([*[codes.get(j, none).get(text, np.nan) for j, text in values], np.nan])
+        owners, found = records.owners, list[float]()
+        edges = np.flatnonzero(np.diff(owners, prepend=-1, append=-1)).tolist()
+        for start, stop in pairwise(edges):  # each run of one column's strings
+            codes = self.codes.get(owners.item(start), {})
+            found += map(codes.get, records.strings[start:stop], repeat(np.nan))
+        return np.array([*found, np.nan])

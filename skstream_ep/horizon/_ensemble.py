@@ -20,9 +20,9 @@ BURST_SHARE = 0.5  # of the long forest, where classes come in bursts
 OUTLIER = 0.3  # in the near pool a row counts half if its class got this much of its usual share
 # Losses, over that of a guess, that overrule none and all of a record.
 MIN_SHOCK, FULL_SHOCK = 1.1, 1.5
-MIN_WORTH = 0.002  # the share of the loss that the long memory must save, to earn its time
 RARE_SHARE = 0.015  # below it, a short memory holds too few rows of the other classes
 RARE_FAR_SHARE = 0.7  # the far pool's least share then
+STEADY_SWING, CLOCKED_SWING = 0.15, 0.35  # of the class mix, up to which the long memory runs
 FRESH_AFTER_CHANGE = ("concept_forest", "network", "short_linear")
 SAY_HALF_LIFE = 2000  # rows, of the mean weights by which experts are given time to train
 
@@ -102,22 +102,30 @@ class PooledExperts:
             change,
             by_name,
             self.shares.shares(),
-            self._long_memory_earns(context),
+            self._long_memory_worth(context),
             context,
             rng,
         )
         return change
 
-    def _long_memory_earns(self, context: Context) -> bool:
-        """It serves the far pool, and rare classes. Otherwise the near pool must need it."""
+    def _long_memory_worth(self, context: Context) -> float | None:
+        """The share of the loss that it saves; 1 if the far pool is in use, which depends on it.
+
+        None where the class mix swings, since a batch model is then stale when a burst begins.
+        """
+        if self.shares.swing > (CLOCKED_SWING if context.has_clock else STEADY_SWING):
+            return None
         places = [at for at, name in enumerate(self.names) if name in LongMemory.names]
         if not places or self.panel.long_memory.is_resting:
-            return False
-        return bool(context.has_clock or self._is_rare() or self.near.worth(places) >= MIN_WORTH)
+            return 0.0
+        if context.has_clock or self._is_rare():
+            return 1.0
+        return float(self.near.worth(places))
 
     def _is_rare(self) -> bool:
         mass = self.shares.mass
-        return mass.max(initial=0) > (1 - RARE_SHARE) * mass.sum() and not self.shares.burstiness
+        is_rare = mass.max(initial=0) > (1 - RARE_SHARE) * mass.sum()
+        return bool(is_rare and not self.shares.burstiness)
 
     def _burst_share(self) -> float:
         """A record made on one burst says little of the next, for which a long memory is safest."""

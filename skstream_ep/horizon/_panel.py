@@ -92,7 +92,7 @@ class Panel:
         change: Change | None,
         say: dict[str, float],
         class_shares: np.ndarray,
-        earns: bool,
+        long_memory_worth: float | None,
         context: Context,
         rng: np.random.Generator,
     ) -> None:
@@ -125,7 +125,7 @@ class Panel:
             say=say,
             class_shares=class_shares,
             importances=self.long.trees.importances(),
-            long_memory_earns=earns,
+            long_memory_worth=long_memory_worth,
             context=context,
             seed=int(rng.integers(2**62)),
         )

@@ -112,7 +112,8 @@ class Pool:
 
     def lean(self, weights: np.ndarray, share: float) -> None:
         """Predict with this share of other weights, which fades as the record catches up."""
-        self.leaning, self.lean_share = weights, share
+        # The sharpness was fitted to the old weights, and would pull these towards the shares.
+        self.leaning, self.lean_share = weights / self.calibration.sharpness, share
 
     def worth(self, experts: list[int]) -> float:
         """About what share the recent loss would rise by, if the others had to do without these."""

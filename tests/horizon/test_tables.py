@@ -116,16 +116,18 @@ def test_a_passing_streak_is_trusted_for_the_next_rows_but_not_for_late_ones():
 
 
 def test_a_class_of_three_in_a_thousand_is_ranked_and_calibrated():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(80_000, 8))
-    truth = expit(X[:, :3] @ [1.2, -1, 0.8] - 7.3)
-    y = rng.random(80_000) < truth
-    model = model_of().fit(X[:40_000], y[:40_000])
-    proba, truth, y = model.predict_proba(X[40_000:])[:, 1], truth[40_000:], y[40_000:]
-    assert roc_auc_score(y, proba) > roc_auc_score(y, truth) - 0.02
-    top = proba > np.quantile(proba, 0.98)
-    for rows in (top, ~top):
-        assert proba[rows].mean() == pytest.approx(truth[rows].mean(), rel=0.4)
+    ratios = []
+    for seed in range(3):  # some 130 positive rows leave one run's level uncertain by a third
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(80_000, 8))
+        truth = expit(X[:, :3] @ [1.2, -1, 0.8] - 7.3)
+        y = rng.random(80_000) < truth
+        model = model_of().fit(X[:40_000], y[:40_000])
+        proba, truth, y = model.predict_proba(X[40_000:])[:, 1], truth[40_000:], y[40_000:]
+        assert roc_auc_score(y, proba) > roc_auc_score(y, truth) - 0.02
+        top = proba > np.quantile(proba, 0.98)
+        ratios.append([proba[rows].mean() / truth[rows].mean() for rows in (top, ~top)])
+    assert np.mean(ratios, axis=0) == pytest.approx([1, 1], rel=0.4)
     balanced = model.set_params(class_weight="balanced").predict_proba(X[40_000:])[:, 1]
     assert roc_auc_score(y, balanced) == pytest.approx(roc_auc_score(y, proba))
     assert min(np.mean(balanced[y] > 0.5), np.mean(balanced[~y] < 0.5)) > 0.7

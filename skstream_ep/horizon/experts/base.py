@@ -52,7 +52,7 @@ class Update(NamedTuple):
     say: dict[str, float]  # each name's recent share of the pool's weight
     class_shares: np.ndarray
     importances: np.ndarray  # of the features, in the long forest
-    long_memory_earns: bool  # its time
+    long_memory_worth: float | None  # the share of the loss that it saves; None makes it rest
     context: Context
     seed: int
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstream_ep._utils.compiling import inlined_kernel, inner_kernel, kernel, vector_kernel
+from skstream_ep._utils.compiling import Index, inlined_kernel, inner_kernel, kernel, vector_kernel
 
 N_BINS = 64
 MISSING_BIN = N_BINS - 1
@@ -13,6 +13,7 @@ MIN_CURVATURE = 1.0  # on each side of a split
 CATEGORY_RIDGE = 20.0
 LOW_BITS = 2**32 - 1  # a histogram cell holds a gradient above these and a curvature in them
 FULL_SCALE = 2.0**30
+PLACE_BITS = 2 * N_BINS - 1
 
 
 class SplitSample(NamedTuple):
@@ -37,8 +38,9 @@ class SplitSpace(NamedTuple):
     listed: np.ndarray  # the sampled rows in the nodes that are counted
     is_counted: np.ndarray  # by node; its sibling's histogram is found by subtraction
     places: np.ndarray  # by node: its feature's place among those tried
-    order: np.ndarray  # in which a feature's bins are scanned
+    order: np.ndarray  # in which a feature's categories are scanned
     keys: np.ndarray
+    lefts: np.ndarray  # the sum on the left of each cut
 
     @classmethod
     def sized(cls, histograms: np.ndarray, n_rows: int) -> SplitSpace:
@@ -52,6 +54,7 @@ class SplitSpace(NamedTuple):
             np.zeros(2 * len(histograms), dtype=np.uint8),
             np.empty(N_BINS, dtype=np.uint8),
             np.empty(N_BINS),
+            np.empty(2 * N_BINS, dtype=np.int64),
         )
 
 
@@ -92,9 +95,41 @@ def draw_rows(
 
 
 @inlined_kernel
-def _worth(cell: int, ridge: float) -> float:
-    gradient = np.float64(cell >> 32)
-    return gradient * gradient / (np.float64(cell & LOW_BITS) + ridge)
+def _worth(gradient: Index, curvature: Index, ridge: np.float32) -> np.float32:
+    return np.float32(gradient) * np.float32(gradient) / (np.float32(curvature) + ridge)
+
+
+@inlined_kernel
+def _order_categories(histogram: np.ndarray, ridge: np.float32, work: SplitSpace) -> int:
+    """List the categories that are present in the order of their steps; return how many."""
+    n = 0
+    for code in range(N_BINS):
+        work.order[n] = code
+        n += histogram[code] != 0
+    for i in range(n):
+        code, at = work.order[i], i
+        key = (histogram[code] >> 32) / ((histogram[code] & LOW_BITS) + ridge)
+        while at and work.keys[at - 1] > key:
+            work.keys[at], work.order[at] = work.keys[at - 1], work.order[at - 1]
+            at -= 1
+        work.keys[at], work.order[at] = key, code
+    return n
+
+
+@inlined_kernel
+def _best_place(lefts: np.ndarray, n: int, total: int, ridge: np.float32, least: int) -> np.int32:
+    """Of the first n sums in `lefts`, the best left side: its worth's bits, ending in its place.
+
+    Positive floats are ordered as their bits are, so one maximum finds both, without a branch.
+    """
+    best, gradient, curvature = np.int32(0), np.int32(total >> 32), np.int32(total)
+    for i in range(n):
+        left, bend = np.int32(lefts[i] >> 32), np.int32(lefts[i])
+        right, rest = np.int32(gradient - left), np.int32(curvature - bend)
+        worth = np.float32(_worth(left, bend, ridge) + _worth(right, rest, ridge))
+        bits = np.int32((worth.view(np.int32) | PLACE_BITS) - i)
+        best = max(best, bits if min(bend, rest) >= np.int32(least) else np.int32(0))
+    return best
 
 
 @inner_kernel
@@ -102,37 +137,33 @@ def _best_cut(
     histogram: np.ndarray, is_nominal: bool, sample: SplitSample, work: SplitSpace
 ) -> tuple[float, np.uint64, bool]:
     """The gain of a feature's best cut, its mask, and whether the right side is the lighter."""
-    unit = sample.unit
-    ridge, least = (CATEGORY_RIDGE if is_nominal else RIDGE) / unit, MIN_CURVATURE / unit
-    total = n = 0
-    for code in range(N_BINS):
-        total += histogram[code]
-        work.order[n] = code
-        n += histogram[code] != 0
-    for i in range(n if is_nominal else 0):  # categories are scanned in the order of their steps
-        code, at = work.order[i], i
-        key = (histogram[code] >> 32) / ((histogram[code] & LOW_BITS) + ridge)
-        while at and work.keys[at - 1] > key:
-            work.keys[at], work.order[at] = work.keys[at - 1], work.order[at - 1]
-            at -= 1
-        work.keys[at], work.order[at] = key, code
-    best, best_at, best_left, missing_left = 0.0, 0, 0, 0
-    for side in range(1 + (histogram[MISSING_BIN] != 0 and not is_nominal)):
-        left = histogram[MISSING_BIN] * side
-        for i in range(n - 1 - side):
-            left += histogram[work.order[i]]
-            worth = _worth(left, ridge) + _worth(total - left, ridge)
-            if worth > best and min(left & LOW_BITS, (total - left) & LOW_BITS) >= least:
-                best, best_at, best_left, missing_left = worth, i, left, side
-    one, mask = np.uint64(1), np.uint64(0)
+    unit, lefts, total = sample.unit, work.lefts, 0
+    ridge = np.float32((CATEGORY_RIDGE if is_nominal else RIDGE) / unit)
     if is_nominal:
-        for i in range(best_at + 1, n):
+        n = _order_categories(histogram, ridge, work)
+        for i in range(n):
+            lefts[i] = total = total + histogram[work.order[i]]
+    else:
+        n = N_BINS
+        for i in range(N_BINS):
+            lefts[i] = total = total + histogram[i]
+        if histogram[MISSING_BIN]:  # then each cut again, with the missing values on the left
+            n = 2 * N_BINS
+            for i in range(N_BINS):
+                lefts[N_BINS + i] = lefts[min(i, MISSING_BIN - 1)] + histogram[MISSING_BIN]
+    best = _best_place(lefts, n, total, ridge, int(min(MIN_CURVATURE / unit, FULL_SCALE)) + 1)
+    if not best:
+        return 0.0, np.uint64(0), True
+    at, one, mask = ~best & PLACE_BITS, np.uint64(1), np.uint64(0)
+    if is_nominal:
+        for i in range(at + 1, n):
             mask |= one << work.order[i]
     else:
-        mask = (~one << work.order[best_at]) ^ (np.uint64(missing_left) << np.uint64(MISSING_BIN))
-    gain = (best - _worth(total, RIDGE / unit)) * unit
+        mask = (~one << np.uint64(at % N_BINS)) ^ np.uint64(at // N_BINS) << np.uint64(MISSING_BIN)
+    unsplit = _worth(total >> 32, total & LOW_BITS, np.float32(RIDGE / unit))
+    gain = np.float64(np.int32(best).view(np.float32) - unsplit) * unit
     gain -= sample.category_cost * max(n - 3, 0) * is_nominal
-    return gain, mask, 2 * (best_left & LOW_BITS) > (total & LOW_BITS)
+    return gain, mask, 2 * (lefts[at] & LOW_BITS) > (total & LOW_BITS)
 
 
 @kernel

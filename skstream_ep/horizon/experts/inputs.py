@@ -6,7 +6,7 @@ from skstream_ep._utils.compiling import kernel
 from skstream_ep.features.checks import check_indices
 
 SCALE_SAMPLE = 512  # rows to which the scales are fitted
-MAX_FLAGS = 256
+MAX_FLAGS = 128
 MISSING = 64  # a column's place for its gap flag; the places before it are for categories
 LINEAR_RANGE = 2.0  # in robust standard deviations; beyond it values grow as their logarithm
 MAX_VALUE = 8.0
@@ -38,7 +38,8 @@ class Inputs:
         self.centre, self.scale = np.nan_to_num(centre), SPREAD * distance
         wanted = np.arange(MISSING + 1) < np.where(self.is_number, 0, arity)[:, None]
         wanted[:, MISSING] = np.isnan(columns).any(axis=1)
-        codes, owners = np.nonzero((wanted & (self.flags < 0)).T)
+        codes, owners = np.nonzero(np.roll((wanted & (self.flags < 0)).T, 1, axis=0))
+        codes = (codes - 1) % (MISSING + 1)  # gaps come first, and then the earliest categories
         n_new = min(len(codes), len(arity) + MAX_FLAGS - self.width)
         self.flags[owners[:n_new], codes[:n_new]] = self.width + np.arange(n_new)
         self.width += n_new

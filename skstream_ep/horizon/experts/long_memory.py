@@ -14,10 +14,12 @@ from skstream_ep.horizon.experts.network import BATCH_ROWS, Layers
 from skstream_ep.horizon.experts.sample import StreamSample, thinned
 
 FIRST_FIT, FIRST_TABLE_FIT = 4096, 1000  # rows without a change; rows where features are derived
-GROWTH, IDLE_GROWTH = 0.25, 3.0  # of the sample between fits, while they earn their time and not
+MIN_WORTH, FULL_WORTH = 0.002, 0.02  # shares of the loss saved, that earn slow and frequent fits
+GROWTH, SLOW_GROWTH, IDLE_GROWTH = 0.25, 1.0, 3.0  # of the sample between fits
 SMALL_SAMPLE, SMALL_GROWTH = 20_000, 0.12  # a small table is refitted more often
 TRIAL_ROWS = 4000  # for which a new fit predicts, whatever its worth
 TRIAL_SAMPLE = 16_384
+FULL_CLASSES = 3  # a row costs time for each class, so with more the trees get fewer rows
 
 MAX_CLASSES, MIN_CLASS_ROWS = 24, 3  # the forest speaks for any rarer class
 OUTGROWN = 4  # and for one that has grown so many times since the fit
@@ -29,8 +31,8 @@ SEASON_CAUTION = 10.0  # a season's rows come together, so chance alone makes it
 MIN_DEPTH, MAX_DEPTH, ROWS_A_LEAF = 3, 6, 90  # rows outside the commonest class
 BASE_MERIT = 0.3  # a feature without gains is tried this often, against 1.3 for an average one
 MAX_CATEGORIES = 100  # the trees know a column with more by its history alone
-CURVE_CELLS, MIN_CURVE_ROWS = 1_000_000, 2000  # to which the additive model is fitted
-REPLAYS, NETWORK_RATE, NETWORK_BLEND = 8, 0.004, 0.003
+CURVE_CELLS, MIN_CURVE_ROWS = 700_000, 2000  # to which the additive model is fitted
+REPLAYS, NETWORK_RATE, NETWORK_BLEND = 6, 0.004, 0.003
 
 
 class LongMemory(Expert):
@@ -51,7 +53,7 @@ class LongMemory(Expert):
         self.room = np.empty(0)  # by class: the rows that may come before it is outgrown
         self.hidden: list[int] = []  # the features that they are not to see
         self.n_trees, self.late_gain = float(FIRST_TREES), 0.0
-        self.fitted_at, self.is_resting, self.is_full, self.has_earned = 0, True, False, False
+        self.fitted_at, self.is_resting, self.is_full, self.worth = 0, True, False, 0.0
 
     @property
     def _n_held(self) -> int:
@@ -73,26 +75,30 @@ class LongMemory(Expert):
         block, n_new = update.block, update.window.n_seen - self.fitted_at
         self.sample.add(block, update.seed)
         self.room -= np.bincount(block.y, block.weight, block.n_classes)[self.labels]
+        if update.long_memory_worth is None:
+            self.is_resting, self.worth = True, 0.0
+            return
         if "boosted" in update.notes:
             self._note_late_gain(update.notes["boosted"], block)
         # A trial is judged at its end. A full fit need only earn its time once before the next.
-        earns = self.has_earned or (
-            update.long_memory_earns and (self.is_full or n_new >= TRIAL_ROWS)
-        )
-        self.has_earned = earns
+        if self.is_full or n_new >= TRIAL_ROWS:
+            self.worth = max(self.worth, update.long_memory_worth)
+        earns = self.worth >= MIN_WORTH
         self.is_resting = self.is_resting or (
             not earns and n_new >= max(TRIAL_ROWS, self.is_full * GROWTH * self._n_held)
         )
-        if self._is_due(update, n_new, earns):
+        if self._is_due(update, n_new):
             self.hidden, rng = update.context.premature, np.random.default_rng(update.seed)
-            self.is_full, self.has_earned = earns or update.context.has_derived, False
+            self.is_full, self.worth = earns or update.context.has_derived, 0.0
             self._fit(self.sample.rows(rng), n_new, update.context, rng)
             self.fitted_at, self.is_resting = update.window.n_seen, False
 
-    def _is_due(self, update: Update, n_new: int, earns: bool) -> bool:
-        if earns:
+    def _is_due(self, update: Update, n_new: int) -> bool:
+        if self.worth >= FULL_WORTH:
             is_small = update.context.has_derived and self._n_held < SMALL_SAMPLE
             return n_new >= (SMALL_GROWTH if is_small else GROWTH) * self._n_held
+        if self.worth >= MIN_WORTH:
+            return n_new >= SLOW_GROWTH * self._n_held
         if update.context.has_derived:
             return n_new >= max(IDLE_GROWTH * self._n_held, FIRST_TABLE_FIT)
         if update.n_since_change < min(FIRST_FIT, self.sample.capacity):
@@ -120,7 +126,9 @@ class LongMemory(Expert):
         self.labels, self.room = labels, OUTGROWN * (rows.class_weights() + MIN_CLASS_ROWS)
         caution = np.ones(rows.X.shape[1])
         caution[context.seasons] = SEASON_CAUTION
-        self._fit_trees(rows if self.is_full else thinned(rows, TRIAL_SAMPLE, rng), caution, rng)
+        n_rows = self.sample.capacity if self.is_full else TRIAL_SAMPLE
+        n_rows = n_rows * FULL_CLASSES // max(len(labels), FULL_CLASSES)
+        self._fit_trees(thinned(rows, n_rows, rng), caution, rng)
         n_cells = self.budget * (CURVE_CELLS if self.is_full else CURVE_CELLS / 8)
         n_rows = max(int(n_cells / rows.X.shape[1] / (len(labels) - 1)), MIN_CURVE_ROWS)
         self.curves = fit_curves(thinned(rows, n_rows, rng), self.curves, caution, rng)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from skstream_ep._data.block import widened
-from skstream_ep._utils.compiling import allocating_kernel, inner_kernel
+from skstream_ep._utils.compiling import allocating_kernel, inner_kernel, vector_kernel
 from skstream_ep._utils.maths import softmax
 from skstream_ep.horizon.experts.base import Expert, Query, Update
 
@@ -79,12 +79,13 @@ class Layers:
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
         """Logits by class and row."""
-        signal = Z.astype(np.float64).T  # or a row's result would depend on the rows beside it
-        for depth, layer in enumerate(self.arrays):
-            weights = layer[3].astype(np.float64)
-            signal = weights[1:].T @ (np.maximum(signal, 0, out=signal) if depth else signal)
-            signal += weights[0, :, None]
-        return signal
+        used = np.empty(max(Z.shape[1], HIDDEN), dtype=np.uint32)
+        for layer in self.arrays[:-1]:
+            signal = np.empty((len(Z), HIDDEN), dtype=np.float32)
+            _hidden_layer(Z, layer[3], used, signal)
+            Z = signal
+        weights = self.arrays[-1][3].astype(np.float64)
+        return weights[1:].T @ Z.T + weights[0, :, None]
 
     def train(self, Z: np.ndarray, y: np.ndarray, weight: np.ndarray, batches: np.ndarray) -> None:
         """Take one step on each row of `batches`, which index the other arrays."""
@@ -102,6 +103,27 @@ def _new_layer(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> np.nd
     layer = np.zeros((4, n_inputs + 1, n_outputs), dtype=np.float32)
     layer[0, 1:] = rng.normal(0, n_inputs**-0.5, (n_inputs, n_outputs))
     return layer
+
+
+@vector_kernel
+def _hidden_layer(Z: np.ndarray, weights: np.ndarray, used: np.ndarray, out: np.ndarray) -> None:
+    """Set `out` to max(weights[0] + Z @ weights[1:], 0).
+
+    Unlike BLAS it skips the many zeros, and rounds a row the same whatever rows are beside it.
+    """
+    for row in range(len(Z)):
+        inputs, n = Z[row], np.uint64(0)
+        for j in range(len(inputs)):
+            used[n] = j
+            n += np.uint64(inputs[j] != 0)
+        for k in range(HIDDEN):
+            out[row, k] = weights[0, k]
+        for i in range(n):
+            value, j = inputs[used[i]], used[i] + np.uint32(1)
+            for k in range(HIDDEN):
+                out[row, k] += value * weights[j, k]
+        for k in range(HIDDEN):
+            out[row, k] = max(out[row, k], np.float32(0))
 
 
 @allocating_kernel
