@@ -88,7 +88,7 @@ GROUPS = {
         {"HoeffdingTree": _TREE_PEERS},
     ),
     "blocks": Group(
-        ["hyperplane", "sea", "rbf", "weather", "electricity"],
+        ["hyperplane", "sea", "rbf", "weather", "electricity", "insects"],
         30_000,
         {"CEEPCE": _AWE_PEERS, "AWE": _AWE_PEERS, "AUE2": ["MOA AUE2"], "EDW": ["MOA AUE2"]},
     ),
@@ -99,8 +99,8 @@ GROUPS = {
         "g_mean",
     ),
     "rows": Group(
-        ["hyperplane", "rbf", "recurring", "electricity", "insects"],
-        10_000,
+        ["hyperplane", "rbf", "recurring", "electricity", "weather", "insects"],
+        20_000,
         {name: [f"MOA {name}"] for name in [*ROW_WISE, "OzaBoostAdwin", "SRP"]}
         | {"ARF": ["MOA ARF", "river ARF"]},
     ),

@@ -110,7 +110,7 @@ def test_inputs_are_bounded_and_flags_keep_their_places():
     assert np.abs(inputs.transform(later)).max() == 8
     inputs.refit(np.vstack([X, later]).T, np.array([0, 4, 0]))
     np.testing.assert_array_equal(inputs.transform(X)[:, 3:6], np.eye(3))
-    np.testing.assert_array_equal(inputs.transform(later)[:, 6:], np.eye(2))
+    np.testing.assert_array_equal(inputs.transform(later)[:, 6:], [[0, 1], [1, 0]])  # the gap first
     many = Inputs()
     many.refit(np.zeros((50, 1)), np.full(50, 1000))
     assert many.width == 50 + MAX_FLAGS

@@ -27,7 +27,7 @@ from skstream_ep.horizon.experts.histograms import (
 EDGE_ROWS = 2048  # from which the bins' edges are taken
 MAX_STEP = 3.0  # of a leaf, before the rate
 # What a split must gain, in units of what one cut gains on noise; and more for each category.
-CUT_COST, CATEGORY_COST = 3.0, 0.3
+CUT_COST, CATEGORY_COST = 2.0, 0.3
 MIN_SAMPLED, SAMPLED_SHARE = 2000, 0.12  # of the rows, on which splits are chosen
 FEATURE_SHARE, MIN_FEATURES, MAX_FEATURES = 0.5, 6, 40  # that one tree may use
 TILE = 512  # rows that descend together

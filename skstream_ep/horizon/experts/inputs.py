@@ -6,7 +6,7 @@ from skstream_ep._utils.compiling import kernel
 from skstream_ep.features.checks import check_indices
 
 SCALE_SAMPLE = 512  # rows to which the scales are fitted
-MAX_FLAGS = 128
+MAX_FLAGS = 160
 MISSING = 64  # a column's place for its gap flag; the places before it are for categories
 LINEAR_RANGE = 2.0  # in robust standard deviations; beyond it values grow as their logarithm
 MAX_VALUE = 8.0

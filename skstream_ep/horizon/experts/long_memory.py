@@ -32,7 +32,7 @@ MIN_DEPTH, MAX_DEPTH, ROWS_A_LEAF = 3, 6, 90  # rows outside the commonest class
 BASE_MERIT = 0.3  # a feature without gains is tried this often, against 1.3 for an average one
 MAX_CATEGORIES = 100  # the trees know a column with more by its history alone
 CURVE_CELLS, MIN_CURVE_ROWS = 700_000, 2000  # to which the additive model is fitted
-REPLAYS, NETWORK_RATE, NETWORK_BLEND = 6, 0.004, 0.003
+REPLAYS, NETWORK_RATE, NETWORK_BLEND = 6, 0.003, 0.003
 
 
 class LongMemory(Expert):
