@@ -17,7 +17,7 @@ from skstream_ep.features.records import LabelledRecords, Records
 from skstream_ep.features.regression import SPARSE, PickedColumns, TermModel
 from skstream_ep.features.staleness import Staleness
 from skstream_ep.features.text import N_TERMS, TEXT_SAMPLE, hashed, is_free_text
-from skstream_ep.features.times import SEASON_PLACES, Calendar
+from skstream_ep.features.times import CYCLE_PLACES, SEASON_PLACES, Calendar
 
 FEW_VALUES = 12  # a column with more gets a history
 MAX_HISTORIES, MAX_TEXTS = 64, 16
@@ -113,14 +113,15 @@ class Extractor:
         plain = [j for j in range(len(self.own)) if j not in gone]
         return [*self.own[plain].tolist(), *range(len(self.own), len(self.features))], plain
 
-    def seasons(self) -> tuple[list[int], list[int]]:
-        """The features that are seasons of a growing date, and those in their first year."""
-        seasons, premature = [], []
+    def cycles(self) -> tuple[list[int], list[int], list[int]]:
+        """Of dates that grow: all cyclic features, the seasons, and those in their first year."""
+        cycles, seasons, premature = [], [], []
         for source, places in zip(self.sources, self.places, strict=True):
             if isinstance(source, Calendar) and source.grows:
+                cycles += places[CYCLE_PLACES].tolist()
                 seasons += places[SEASON_PLACES].tolist()
                 premature += places[SEASON_PLACES].tolist() * source.is_young
-        return seasons, premature
+        return cycles, seasons, premature
 
     def lag(self, records: Records) -> np.ndarray | None:
         """About how many rows lie between the last one learned and each of these, if dates tell."""

@@ -6,7 +6,7 @@ from skstream_ep.features.base import Feature, Outlook, Source
 from skstream_ep.features.records import LabelledRecords, Records
 
 HOUR, DAY, YEAR = 3600, 86_400, 31_556_952  # seconds
-SEASON_PLACES = slice(3, 5)  # among a date's features
+CYCLE_PLACES, SEASON_PLACES = slice(1, 5), slice(3, 5)  # among a date's features
 THURSDAY = 3  # the first day of 1970
 GROWTH_HALF_LIFE = 8  # steps
 MIN_GROWTH = 0.6  # the share of steps that are later than those before, in a column that grows

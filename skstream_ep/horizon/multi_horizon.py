@@ -300,8 +300,7 @@ class MultiHorizonClassifier(BlockClassifier):
             rows = replace(rows, weight=ensemble.shares.on_unit_scale(rows.weight))
             rows = extractor.learn(rows, partial(describe_column, self._columns, self._roles))
             has_derived, has_clock = bool(extractor.sources), extractor.clock is not None
-            seasons, premature = extractor.seasons()
-            context = Context(has_derived, has_clock, seasons, premature, self.n_jobs)
+            context = Context(has_derived, has_clock, *extractor.cycles(), self.n_jobs)
             if change := ensemble.learn(rows, context, rng):
                 point = self.n_rows_ + stop - change.n_rows
                 self.drift_points_ = append_bounded(self.drift_points_, point)

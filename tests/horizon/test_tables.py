@@ -235,3 +235,14 @@ def test_add_columns_refuses_what_it_cannot_match():
         with pytest.raises(ValueError, match=cause):
             model.add_columns(bad)
     assert joblib.hash(model) == before
+
+
+def test_rare_rows_that_outlast_the_window_do_not_make_their_weekday_risky():
+    rng = np.random.default_rng(0)
+    when = pd.date_range("2024-01-01", periods=30_000, freq="30s")  # the window holds 1.4 days
+    X = pd.DataFrame({"when": when, "size": rng.normal(size=30_000)})
+    y = rng.random(30_000) < expit(2 * X["size"] - 6.5)
+    model = model_of(window_size=4000, experts=["long_forest"]).fit(X, y)
+    week = X[:7000].assign(when=when[-1] + pd.to_timedelta(np.arange(7000) / 1000, unit="D"))
+    proba = pd.Series(model.predict_proba(week)[:, 1])
+    assert proba.groupby(week["when"].dt.day_of_week).median().max() < y.mean()

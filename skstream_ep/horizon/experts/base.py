@@ -20,8 +20,9 @@ class Context(NamedTuple):
 
     has_derived: bool  # whether features are made from dates, identifiers, text or sparse rows
     has_clock: bool
-    seasons: list[int]  # the features that are seasons of a date that grows
-    premature: list[int]  # those of them that have not yet come round again
+    cycles: list[int]  # the features that are the hour, weekday or season of a date that grows
+    seasons: list[int]  # those of them that are seasons
+    premature: list[int]  # the seasons that have not yet come round again
     n_jobs: int | None
 
 

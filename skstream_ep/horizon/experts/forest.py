@@ -1,5 +1,7 @@
 """A forest on a memory: a few trees are grown anew each block, and the rest keep splitting."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from skstream_ep._data.block import Block, widened
@@ -31,6 +33,7 @@ MAX_TRIES = 12
 SCOUTS, SCOUT_ROUNDS = 2, 2
 LARGE_TRIES = 3  # times as many cuts are tried at a large node of a concept's tree
 FADE_ROWS = 1000.0
+MAX_OVERDUE = 0.05  # of the rare rows, past which the long forest does not split on the calendar
 FAVOUR = 2.0  # a feature is drawn by its past gains this many times as often as by chance
 
 
@@ -52,12 +55,11 @@ class LongForest(Expert):
         self.trees.widen(width)
 
     def learn(self, update: Update) -> None:
-        self.trees.take_in(
-            update.block,
-            update.slots,
-            update.notes.get("long"),
-            update.effort(self, update.window.n_seen),
-        )
+        # Rare rows that outlast the window would alone stand for their hour, weekday and season.
+        cycles = update.context.cycles
+        hidden = cycles if cycles and update.window.overdue_share() > MAX_OVERDUE else []
+        effort = update.effort(self, update.window.n_seen)
+        self.trees.take_in(update.block, update.slots, update.notes.get("long"), effort, hidden)
 
 
 class ConceptForest(Expert):
@@ -132,11 +134,17 @@ class RandomTrees:
         self.take_in(block, self.memory.add(block), None)
 
     def take_in(
-        self, block: Block, slots: np.ndarray, reached: np.ndarray | None, effort: float = 1.0
+        self,
+        block: Block,
+        slots: np.ndarray,
+        reached: np.ndarray | None,
+        effort: float = 1.0,
+        hidden: Sequence[int] = (),
     ) -> None:
         """Learn rows just stored in `slots`; `reached` saves finding their leaves again.
 
-        Under an `effort` below 1, only that share of the trees is kept in use.
+        Under an `effort` below 1, only that share of the trees is kept in use. No new split is
+        on a `hidden` feature.
         """
         memory, is_first = self.memory, not self.n_trees
         reached = self.reach(block.X) if reached is None else reached
@@ -158,7 +166,7 @@ class RandomTrees:
                     n_tries,
                     self.large_tries,
                     FADE_ROWS,
-                    self._candidates(),
+                    self._candidates(hidden),
                     self.gains,
                 ),
                 Workspace.sized(len(memory), block.n_classes),
@@ -217,11 +225,13 @@ class RandomTrees:
         elif leaf_rows > 1.5 * least:
             self.min_dissent = max(self.min_dissent - 1, MIN_DISSENT)
 
-    def _candidates(self) -> np.ndarray:
-        """Every feature, repeated the more often the more its splits have gained."""
+    def _candidates(self, hidden: Sequence[int]) -> np.ndarray:
+        """The other features, each repeated the more often the more its splits have gained."""
         merit = np.sqrt(self.gains)
         extra = FAVOUR * len(merit) * merit / (merit.sum() + 1e-9)
-        return np.arange(len(merit), dtype=np.int32).repeat((2.5 + 2 * extra).astype(np.intp))
+        repeats = (2.5 + 2 * extra).astype(np.intp)
+        repeats[list(hidden)] = 0
+        return np.arange(len(merit), dtype=np.int32).repeat(repeats)
 
     def _make_room(self) -> None:
         n_slots = len(self.memory.y)

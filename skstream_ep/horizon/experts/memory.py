@@ -61,6 +61,11 @@ class Memory:
         y, weight = self.y[slots].astype(np.int64), self.weight[slots].astype(np.float64)
         return replace(like, X=X, y=y, weight=weight)
 
+    def overdue_share(self) -> float:
+        """Of the rows outside the commonest class, the share that has been passed over."""
+        n_overdue = np.count_nonzero(self.serial < self.n_seen - self.capacity)
+        return n_overdue / max(len(self) - int(self.class_rows.max()), 1)
+
     def _check_state(self) -> None:
         check(len(self.y) == len(self.weight) == len(self.serial) <= self.columns.shape[1], self)
         check_indices(self.order, len(self.y), self)
