@@ -24,7 +24,7 @@ FIRST_USE = ["HoeffdingTree", "CVFDT", "EDW", "AdaptiveRandomForest", "CEEPCE", 
 _FIRST_USE_SCRIPT = """
 import sys, time, numpy, skstream_ep
 model = getattr(skstream_ep, f"{sys.argv[1]}Classifier")()
-X = numpy.random.default_rng(0).random((2000, 5))
+X = numpy.random.default_rng(0).random((6000, 5))  # enough to start the long memory
 started = time.perf_counter()
 model.fit(X, X[:, 0] > 0.5).predict(X)
 print(time.perf_counter() - started)
