@@ -16,6 +16,7 @@ from skstream_ep.horizon.experts.base import Context, Notes
 from skstream_ep.horizon.experts.long_memory import LongMemory
 
 HALF_LAG = 2000.0  # rows between the last one learned and one predicted, at which the pools tie
+FAR_MEMORY = 8.0  # the far pool predicts days ahead, so it must not follow the last few blocks
 BURST_SHARE = 0.5  # of the long forest, where classes come in bursts
 OUTLIER = 0.3  # in the near pool a row counts half if its class got this much of its usual share
 # Losses, over that of a guess, that overrule none and all of a record.
@@ -54,7 +55,7 @@ class PooledExperts:
         seats = [EXPERTS[name] for name in self.names]
         self.long = np.flatnonzero([seat.far_weight for seat in seats])
         self.near = Pool(np.array([seat.near_weight for seat in seats]), OUTLIER)
-        self.far = Pool(np.array([seats[at].far_weight for at in self.long]), 0.0)
+        self.far = Pool(np.array([seats[at].far_weight for at in self.long]), 0.0, FAR_MEMORY)
         self.say = self.near.weight_shares()
 
     def proba(self, X: np.ndarray, lag: np.ndarray | None) -> np.ndarray:

@@ -63,11 +63,11 @@ class Pool:
 
     The weights are non-negative and minimise a fading log loss, of which past blocks are kept
     only as a quadratic: `curvature` and `target`. A row counts half if its class was given
-    `outlier` times its share.
+    `outlier` times its share. The record lasts at least `memory` times the usual half-life.
     """
 
-    def __init__(self, prior: np.ndarray, outlier: float) -> None:
-        self.outlier = outlier
+    def __init__(self, prior: np.ndarray, outlier: float, memory: float = 1.0) -> None:
+        self.outlier, self.memory = outlier, memory
         self.prior, self.weights = prior / prior.sum(), prior / prior.sum()
         self.curvature, self.target = np.zeros((len(prior), len(prior))), np.zeros(len(prior))
         self.calibration = Calibration()
@@ -89,7 +89,7 @@ class Pool:
         self.lean_share *= 0.5 ** (n_rows / LEAN_HALF_LIFE)
         half_lives = max(n_rows / HALF_LIFE, min(1 / HALF_LIFE_BLOCKS, n_rows / MIN_HALF_LIFE))
         evenness = _evenness(shares)
-        kept = 0.5 ** (half_lives * evenness)
+        kept = 0.5 ** (half_lives * min(evenness, 1 / self.memory))
         proba = self.calibration.learn(scores, shares, y, weight, kept)
         product = softmax(scores + np.log(shares)[:, None], 0)
         right = product.take(truth)
