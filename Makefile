@@ -1,5 +1,5 @@
-# Every target does its own set-up, in .venv. It needs only Python 3.14 or later.
-PYTHON ?= python3
+# Every target does its own set-up, in .venv. It needs only the Python of .python-version.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready

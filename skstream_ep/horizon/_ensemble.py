@@ -22,7 +22,6 @@ OUTLIER = 0.3  # in the near pool a row counts half if its class got this much o
 # Losses, over that of a guess, that overrule none and all of a record.
 MIN_SHOCK, FULL_SHOCK = 1.1, 1.5
 RARE_SHARE = 0.015  # below it, a short memory holds too few rows of the other classes
-RARE_FAR_SHARE = 0.7  # the far pool's least share then
 STEADY_SWING, CLOCKED_SWING = 0.15, 0.35  # of the class mix, up to which the long memory runs
 FRESH_AFTER_CHANGE = ("concept_forest", "network", "short_linear")
 SAY_HALF_LIFE = 2000  # rows, of the mean weights by which experts are given time to train
@@ -64,10 +63,8 @@ class PooledExperts:
         opinions, base = self._opinions(X, notes), self.shares.base
         _last_predicted[self] = Predicted(X.tobytes(), opinions, notes)
         proba = self.panel.anticipated(X, self.near.proba(opinions, base))
-        if (lag is not None or self._is_rare()) and len(self.long):
-            far = RARE_FAR_SHARE * self._is_rare()
-            far = far if lag is None else np.maximum(lag / (lag + HALF_LAG), far)
-            proba += far * (self.far.proba(opinions[self.long], base) - proba)
+        if lag is not None and len(self.long):
+            proba += lag / (lag + HALF_LAG) * (self.far.proba(opinions[self.long], base) - proba)
         if share := self._burst_share():
             votes = notes["long_forest"]
             proba += share * (votes / votes.sum(axis=0) - proba)
@@ -76,7 +73,7 @@ class PooledExperts:
     def learn(self, block: Block, context: Context, rng: np.random.Generator) -> Change | None:
         """Test the experts on the rows, refit the pools, and only then let the experts learn."""
         change, last = None, _last_predicted.pop(self, None)
-        has_far, notes = (context.has_clock or self._is_rare()) and len(self.long) > 0, Notes()
+        has_far, notes = context.has_clock and len(self.long) > 0, Notes()
         if self.panel.n_classes:
             if last and block.n_classes == self.panel.n_classes and last.rows == block.X.tobytes():
                 opinions, notes = last.opinions, last.notes
@@ -110,7 +107,7 @@ class PooledExperts:
         return change
 
     def _long_memory_worth(self, context: Context) -> float | None:
-        """The share of the loss that it saves; 1 if the far pool is in use, which depends on it.
+        """The share of the loss that it saves; 1 where the far pool or a rare class depends on it.
 
         None where the class mix swings, since a batch model is then stale when a burst begins.
         """

@@ -102,6 +102,8 @@ class Panel:
             self.width, self.rescale_at = block.X.shape[1], 0
             for expert in [*self.experts, *(concept.forest for concept in self.concepts.archive)]:
                 expert.widen(self.width)
+        # Histories and dates move with time, so old rare rows would stand apart from the window.
+        self.window.keeps_rare = self.long_memory.is_resting or not context.has_derived
         slots = self.window.add(block)
         concept_rows, is_switched = self._follow_concept(block, change, rng)
         concept = self.concepts.present.memory

@@ -246,3 +246,13 @@ def test_rare_rows_that_outlast_the_window_do_not_make_their_weekday_risky():
     week = X[:7000].assign(when=when[-1] + pd.to_timedelta(np.arange(7000) / 1000, unit="D"))
     proba = pd.Series(model.predict_proba(week)[:, 1])
     assert proba.groupby(week["when"].dt.day_of_week).median().max() < y.mean()
+
+
+def test_old_rare_rows_leave_the_window_once_the_long_memory_holds_them():
+    rng = np.random.default_rng(0)
+    when = pd.date_range("2024-01-01", periods=20_000, freq="30s")
+    X = pd.DataFrame({"when": when, "size": rng.normal(size=20_000)})
+    y = rng.random(20_000) < expit(2 * X["size"] - 6.5)
+    dated, plain = (model_of(window_size=4000).fit(rows, y) for rows in (X, X[["size"]]))
+    assert dated._ensemble.panel.window.overdue_share() == 0
+    assert plain._ensemble.panel.window.overdue_share() > 0.5
