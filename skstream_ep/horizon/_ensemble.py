@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from skstream_ep._data.block import Block
-from skstream_ep.horizon._class_shares import ClassShares
+from skstream_ep.horizon._class_shares import MIN_BURST, ClassShares
 from skstream_ep.horizon._concepts import Change, LossMonitor, brier
 from skstream_ep.horizon._panel import EXPERTS, Panel
 from skstream_ep.horizon._pool import Pool
@@ -22,7 +22,7 @@ OUTLIER = 0.3  # in the near pool a row counts half if its class got this much o
 # Losses, over that of a guess, that overrule none and all of a record.
 MIN_SHOCK, FULL_SHOCK = 1.1, 1.5
 RARE_SHARE = 0.015  # below it, a short memory holds too few rows of the other classes
-STEADY_SWING, CLOCKED_SWING = 0.15, 0.35  # of the class mix, up to which the long memory runs
+STEADY_SWING = 0.15  # of the class mix, up to which the long memory runs where there is no clock
 FRESH_AFTER_CHANGE = ("concept_forest", "network", "short_linear")
 SAY_HALF_LIFE = 2000  # rows, of the mean weights by which experts are given time to train
 
@@ -111,19 +111,15 @@ class PooledExperts:
 
         None where the class mix swings, since a batch model is then stale when a burst begins.
         """
-        if self.shares.swing > (CLOCKED_SWING if context.has_clock else STEADY_SWING):
+        if self.shares.swing > (MIN_BURST if context.has_clock else STEADY_SWING):
             return None
         places = [at for at, name in enumerate(self.names) if name in LongMemory.names]
         if not places or self.panel.long_memory.is_resting:
             return 0.0
-        if context.has_clock or self._is_rare():
+        mass = self.shares.mass
+        if context.has_clock or mass.max() > (1 - RARE_SHARE) * mass.sum():
             return 1.0
         return float(self.near.worth(places))
-
-    def _is_rare(self) -> bool:
-        mass = self.shares.mass
-        is_rare = mass.max(initial=0) > (1 - RARE_SHARE) * mass.sum()
-        return bool(is_rare and not self.shares.burstiness)
 
     def _burst_share(self) -> float:
         """A record made on one burst says little of the next, for which a long memory is safest."""

@@ -176,3 +176,12 @@ def test_the_blas_limit_is_lifted_by_whoever_leaves_last():
         assert threads() <= {1}
         second.__exit__(None, None, None)
         assert threads() == before
+
+
+def test_a_pool_that_leans_on_one_expert_follows_it_whatever_its_sharpness():
+    shares, opinions = np.array([0.8, 0.2]), np.array([[[0.3], [0.7]], [[0.9], [0.1]]])
+    for sharpness in _pool.MIN_SHARPNESS, _pool.MAX_SHARPNESS:
+        pool = _pool.Pool(np.full(2, 0.5), 0)
+        pool.calibration.sharpness = sharpness
+        pool.lean(np.array([1.0, 0.0]), 1.0)
+        np.testing.assert_allclose(pool.proba(opinions, shares), opinions[0], atol=0.03)

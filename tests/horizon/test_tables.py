@@ -256,3 +256,12 @@ def test_old_rare_rows_leave_the_window_once_the_long_memory_holds_them():
     dated, plain = (model_of(window_size=4000).fit(rows, y) for rows in (X, X[["size"]]))
     assert dated._ensemble.panel.window.overdue_share() == 0
     assert plain._ensemble.panel.window.overdue_share() > 0.5
+
+
+def test_the_long_memory_rests_where_classes_come_in_bursts():
+    rng = np.random.default_rng(0)
+    y = np.arange(12_000) // 1000 % 3
+    X = pd.DataFrame({"port": rng.integers(30, size=12_000).astype(str), "size": rng.normal(y)})
+    mixed = rng.permutation(12_000)
+    assert model_of().fit(X, y)._ensemble.panel.long_memory.is_resting
+    assert not model_of().fit(X.iloc[mixed], y[mixed])._ensemble.panel.long_memory.is_resting
